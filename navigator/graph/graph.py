@@ -66,6 +66,8 @@ class Graph:
 
     def __init__(self, timeline: Timeline, layer: Layer) -> None:
         arrays, self.timeline = layer.arrays, timeline
+        self.arrays = arrays
+        """All that the layer holds, with what a source of nodes put in `Draft.arrays`."""
         self.kind_names: list[str] = layer.meta["node_kinds"]
         self.notes: list[str] = layer.meta["notes"]
         self.kind, self.id, self.lifetime = arrays["node_kind"], arrays["node_id"], arrays["node_lifetime"]

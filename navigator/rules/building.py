@@ -7,6 +7,7 @@ import numpy as np
 from decoders.arrays import Array, distinct, find, latest, take
 from navigator.graph import kinds, lifetimes
 from navigator.graph.draft import Draft
+from navigator.graph.packets import PACKET, add_packets
 from navigator.graph.pairing import pair
 from navigator.rules.format import ActivityRule, LinkRule, Selector, SpanRule
 from navigator.rules.keys import Keyed, read_keys
@@ -23,6 +24,9 @@ class Builder:
 
     def add_activities(self, rule: ActivityRule) -> None:
         draft, match = self._draft, self._matcher.types
+        if rule.origin.built_in and rule.name == PACKET:
+            self._members[PACKET] = add_packets(draft, self._matcher.payloads)
+            return
         begin, end = match(rule.begin), match(rule.end)
         types = match(rule.events) | begin | end
         if not types or (rule.origin.built_in and rule.begin and not begin):
