@@ -14,6 +14,7 @@ from decoders.problems import Problem
 from decoders.schemas.catalog import schema_files
 from decoders.workers import release_memory, together
 from navigator.config import load_config
+from navigator.graph.activity_names import name_activities
 from navigator.graph.draft import Draft
 from navigator.graph.graph import Graph
 from navigator.graph.kernel_nodes import add_kernel_nodes
@@ -21,6 +22,7 @@ from navigator.graph.links import add_kernel_links
 from navigator.graph.logged import add_logged
 from navigator.graph.names import Names
 from navigator.graph.short_ids import ShortIds, short_id_arrays
+from navigator.graph.spans.logged import add_logged_spans
 from navigator.index.addresses import Addresses
 from navigator.index.inventory import Inventory
 from navigator.index.payloads import Payloads
@@ -91,9 +93,10 @@ class Model:
     def _link(self, progress: Progress) -> Layer:
         draft, rules = Draft(self.timeline), self.inputs.rules
         progress("Linking", 0.0)
-        add_logged(draft, self.payloads, rules.overrides(self.payloads))
+        unpaired = add_logged(draft, self.payloads, rules.overrides(self.payloads))
         progress("Linking", 0.3)
-        rules.apply(draft, self.payloads)
+        rules.apply(draft, self.payloads, unpaired.families)
+        add_logged_spans(draft, self.payloads, unpaired)
         progress("Linking", 0.4)
         _, short_ids = together(
             lambda: add_kernel_links(draft, add_kernel_nodes(draft, self.inventory)),
@@ -102,6 +105,7 @@ class Model:
         progress("Linking", 0.6)
         draft.arrays |= short_ids
         layer = draft.finish()
+        name_activities(layer, self.payloads)
         progress("Linking", 0.9)
         return layer
 

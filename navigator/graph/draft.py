@@ -26,7 +26,14 @@ _TABLES: dict[str, dict[str, Any]] = {
         "lifetime": np.int32,
     },
     "link": {"source": np.int32, "target": np.int32, "row": np.int32, "flags": np.uint8},
-    "span": {"start": np.int32, "stop": np.int32, "status": np.uint8, "name": np.int32, "node": np.int32},
+    "span": {
+        "start": np.int32,
+        "stop": np.int32,
+        "status": np.uint8,
+        "name": np.int32,
+        "node": np.int32,
+        "way": np.int32,
+    },
     "extra": {"row": np.int32, "node": np.int32},
 }
 
@@ -58,12 +65,19 @@ class Draft:
         self.node_count = 0
         self.node_of = np.full(len(timeline), -1, np.int32)
         """Each event's node: the first that claimed it."""
+        self.own_ids = timeline.activity
+        """Each event's activity ID, as `identities` reads it."""
+        self.ruled_halves: list[Array] = []
+        """The logged Starts and Stops that a rule pairs, so that nothing else may."""
+        self.ruled_ends: list[Array] = []
+        """The events that start or stop a rule's spans."""
         self.arrays: dict[str, Array] = {}
         """Further arrays to store with the graph."""
         self.notes: list[str] = []
         """What a rule could not do."""
         self._node_kinds = list(kinds.NODE_KINDS)
         self._span_names: dict[str, int] = {}
+        self._span_ways: dict[tuple[str, bool], int] = {}
         self._parts: dict[str, list[Array]] = defaultdict(list)
 
     def node_kind(self, name: str) -> int:
@@ -74,6 +88,10 @@ class Draft:
 
     def span_name(self, name: str) -> int:
         return self._span_names.setdefault(name, len(self._span_names))
+
+    def span_way(self, paired_by: str, *, exact: bool) -> int:
+        """A number for one way to pair halves, such as by "activity ID" or by "thread"."""
+        return self._span_ways.setdefault((paired_by, exact), len(self._span_ways))
 
     def add_nodes(
         self,
@@ -102,10 +120,10 @@ class Draft:
         self._add("link", len(row), source=source, target=target, row=row, flags=flags)
 
     def add_spans(
-        self, start: Array, stop: Array, status: Array | int, name: Array | int, node: Array | int
+        self, start: Array, stop: Array, status: Array, name: Array | int, node: Array, way: Array | int
     ) -> None:
         """`start` and `stop` are rows, or -1 for a missing half. `node` is -1 for a span of no activity."""
-        self._add("span", len(start), start=start, stop=stop, status=status, name=name, node=node)
+        self._add("span", len(start), start=start, stop=stop, status=status, name=name, node=node, way=way)
 
     def _add(self, table: str, count: int, **columns: Array | int) -> None:
         for name, values in columns.items():
@@ -145,7 +163,7 @@ class Draft:
             nodes["last"][reached], links["row"][in_links[in_offsets[reached + 1] - 1]]
         )
 
-        for table, name in ((nodes, "kind"), (nodes, "lifetime"), (spans, "name")):
+        for table, name in ((nodes, "kind"), (nodes, "lifetime"), (spans, "way")):
             table[name] = narrow(table[name])
         arrays = {f"{table}_{name}": values for table in tables for name, values in tables[table].items()}
         arrays |= {"node_of": self.node_of, "member_offsets": member_offsets, "members": members}
@@ -155,7 +173,12 @@ class Draft:
             "in_offsets": in_offsets,
             "in_links": in_links,
         }
-        meta = {"node_kinds": self._node_kinds, "span_names": list(self._span_names), "notes": self.notes}
+        meta: dict[str, Any] = {
+            "node_kinds": self._node_kinds,
+            "span_names": list(self._span_names),
+            "notes": self.notes,
+        }
+        meta |= {"span_ways": list(self._span_ways)}
         return Layer(arrays | self.arrays, meta)
 
 

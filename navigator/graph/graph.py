@@ -22,6 +22,15 @@ class Spans:
         self.status, self.node = layer.arrays["span_status"], layer.arrays["span_node"]
         self.name = layer.arrays["span_name"]
         self.names: list[str] = layer.meta["span_names"]
+        self.way = layer.arrays["span_way"]
+        self.paired_by: list[str] = [text for text, _ in layer.meta["span_ways"]]
+        """By way: what a Start and its Stop have in common."""
+        self._is_exact_way = np.array([exact for _, exact in layer.meta["span_ways"]], np.bool_)
+        self.repeat_rows, self.repeat_originals = (
+            layer.arrays["repeat_rows"],
+            layer.arrays["repeat_originals"],
+        )
+        """The Starts and Stops that only repeat another in a second version, ascending, and those others."""
 
     def __len__(self) -> int:
         return len(self.start)
@@ -30,6 +39,27 @@ class Spans:
     def duration_ns(self) -> Array:
         """-1 for a span that lacks a half."""
         return np.where(self.status <= kinds.LINKED, self._time_ns[self.stop] - self._time_ns[self.start], -1)
+
+    def is_assumed(self, spans: Array) -> Array:
+        return ~self._is_exact_way[self.way[spans]]  # type: ignore[no-any-return]
+
+    @cached_property
+    def doubtful_names(self) -> Array:
+        """By name: whether it has assumed spans, though most of its halves are unmatched."""
+        unmatched = np.bincount(self.name[self.status > kinds.LINKED], minlength=len(self.names))
+        suspects = np.flatnonzero((unmatched > 0)[self.name] & (self.status <= kinds.LINKED))
+        whole, assumed = (
+            np.bincount(self.name[spans], minlength=len(self.names))
+            for spans in (suspects, suspects[self.is_assumed(suspects)])
+        )
+        return (unmatched > 2 * whole) & (assumed > 0)  # type: ignore[no-any-return]
+
+    def is_doubtful(self, spans: Array) -> Array:
+        """Whole spans that are likely false, and so stay out of rankings."""
+        if not self.doubtful_names.any():
+            return np.zeros(len(spans), np.bool_)
+        is_whole = self.status[spans] <= kinds.LINKED
+        return is_whole & self.doubtful_names[self.name[spans]] & self.is_assumed(spans)  # type: ignore[no-any-return]
 
     def first_row(self, spans: Array) -> Array:
         return np.where(self.start[spans] < 0, self.stop[spans], self.start[spans])
@@ -72,6 +102,11 @@ class Graph:
         self.notes: list[str] = layer.meta["notes"]
         self.kind, self.id, self.lifetime = arrays["node_kind"], arrays["node_id"], arrays["node_lifetime"]
         self.first, self.last = arrays["node_first"], arrays["node_last"]
+        self.span = arrays["node_span"]
+        """By node: the span that is the activity as a whole, or -1."""
+        self.given_name = arrays["node_name"]
+        """By node: 0, or its name in `given_names`, counting from 1."""
+        self.given_names: list[str] = layer.meta["node_names"]
         self.node_of = arrays["node_of"]
         self.member_offsets, self.members = arrays["member_offsets"], arrays["members"]
         self._extra_rows, self._extra_nodes = arrays["extra_row"], arrays["extra_node"]
@@ -80,7 +115,7 @@ class Graph:
         self.out_offsets, self.out_links = arrays["out_offsets"], arrays["out_links"]
         self.in_offsets, self.in_links = arrays["in_offsets"], arrays["in_links"]
         self.related_is_cause = arrays["related_is_cause"]
-        """By type: the direction that its related IDs were given."""
+        """By type: the direction that most of its related IDs were given."""
         self.first_call, self.first_run = (int(number) for number in arrays["kernel_firsts"])
         self.call_entry_ns, self.call_exclusive_ns = arrays["call_entry_ns"], arrays["call_exclusive_ns"]
         self.call_routine, self.call_image = arrays["call_routine"], arrays["call_image"]
@@ -149,6 +184,12 @@ class Graph:
         offsets, order = (self.in_offsets, self.in_links) if backward else (self.out_offsets, self.out_links)
         links = order[offsets[node] : offsets[node + 1]]
         return links if wanted == kinds.ALL_LINKS else links[self.of_kinds(links, wanted)]
+
+    def related_link(self, row: int) -> int:
+        """The link that an event's related ID makes, or -1."""
+        low, high = self.link_row.searchsorted(np.array([row, row + 1], self.link_row.dtype))
+        found = np.flatnonzero(self.flags[low:high] & kinds.KIND_BITS == kinds.RELATED)
+        return int(low + found[0]) if len(found) else -1
 
     def of_kinds(self, links: Array | slice, wanted: int) -> Array:
         return (np.uint8(wanted) >> (self.flags[links] & kinds.KIND_BITS)) & 1 != 0  # type: ignore[no-any-return]

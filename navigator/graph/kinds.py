@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+import numpy as np
+
+from decoders.arrays import Array
 from decoders.errors import UsageError
 
 # Node kinds from RULE_NODES on are those of rules, whose names the graph keeps.
@@ -34,6 +37,11 @@ OK, LINKED, NO_STOP, NO_START = range(len(STATUSES))
 
 START, STOP, SEND, RECEIVE = 1, 2, 9, 240
 """Opcodes."""
+
+
+def is_directed(opcode: Array) -> Array:
+    """Whether the opcode itself says which way a related ID points."""
+    return np.isin(opcode, (START, STOP, SEND, RECEIVE))
 
 
 def link_kind(flags: int) -> str:

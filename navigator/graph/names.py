@@ -39,6 +39,10 @@ def parse_guid(text: str) -> tuple[int, int] | None:
     return low, high
 
 
+def without_start(event_name: str) -> str:
+    return _START_SUFFIX.sub("", event_name)
+
+
 def guid_column(ids: Array, numbers: Array) -> pl.Series:
     """The text of each numbered ID, or null for -1."""
     import polars as pl
@@ -98,12 +102,15 @@ class Names:
         return f"#{self._graph.lifetime[node]}" if self._graph.lifetime[node] > 1 else ""
 
     @cached_property
-    def _groups(self) -> tuple[list[str], Array, Array]:
+    def _groups(self) -> tuple[list[str], list[Array]]:
         numbers: dict[str, int] = {}
-        by_type = [_START_SUFFIX.sub("", schema.name) for schema in self._payloads.schemas]
+        by_type = [without_start(schema.name) for schema in self._payloads.schemas]
         by_kind = ["", "", "ISR", "DPC", "Thread", *self._graph.kind_names[kinds.RULE_NODES :]]
-        tables = [[numbers.setdefault(name, len(numbers)) for name in names] for names in (by_type, by_kind)]
-        return list(numbers), np.array(tables[0], np.int32), np.array(tables[1], np.int32)
+        tables = [
+            np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int32)
+            for names in (by_type, by_kind, ["", *self._graph.given_names])
+        ]
+        return list(numbers), tables
 
     @property
     def group_names(self) -> list[str]:
@@ -111,12 +118,14 @@ class Names:
 
     def groups(self, nodes: Array) -> Array:
         """Equal numbers for like nodes, as indexes into `group_names`; -1 for an activity with no events."""
-        graph, (_, by_type, by_kind) = self._graph, self._groups
-        logged = np.where(graph.has_events(nodes), by_type[self._timeline.type[graph.first[nodes]]], -1)
-        return np.where(graph.kind[nodes] <= kinds.EVENT, logged, by_kind[graph.kind[nodes]])
+        graph, (by_type, by_kind, by_given_name) = self._graph, self._groups[1]
+        found = np.where(graph.has_events(nodes), by_type[self._timeline.type[graph.first[nodes]]], -1)
+        found = np.where(graph.kind[nodes] <= kinds.EVENT, found, by_kind[graph.kind[nodes]])
+        given = graph.given_name[nodes]
+        return np.where(given > 0, by_given_name[given], found)
 
     def name(self, node: int) -> str | None:
-        """After its first event; a kernel node after its routine or thread. None if it has no events."""
+        """After its span or first event; a kernel node after its routine or thread. None with no events."""
         return self.names(np.array([node]))[0]
 
     def names(self, nodes: Array) -> list[str | None]:
@@ -170,6 +179,8 @@ class Names:
     def _lifetime_node(self, text: str) -> int:
         name, _, lifetime = text.partition("#")
         nodes = np.flatnonzero(self._graph.id == self.id_number(name))
+        if not len(nodes):
+            raise UsageError(f"{name} is no activity: events log it, but it is a provider's GUID or all ones")
         number = int(lifetime) if re.fullmatch("[0-9]{1,10}", lifetime) else int(not lifetime)
         if not 1 <= number <= len(nodes):
             raise UsageError(f"{name} has no lifetime {lifetime}: it has {len(nodes)}")

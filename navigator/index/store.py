@@ -78,7 +78,7 @@ def _code_version() -> str:
     digest = hashlib.blake2b()
     own = Path(navigator.__file__).parent
     for folder in (Path(decoders.__file__).parent, own / "index", own / "graph", own / "rules"):
-        for path in sorted(folder.rglob("*.py")):
+        for path in sorted([*folder.rglob("*.py"), *folder.rglob("*.toml")]):
             digest.update(path.read_bytes())
     return digest.hexdigest()
 

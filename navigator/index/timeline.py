@@ -11,6 +11,7 @@ import numpy as np
 
 from decoders.arrays import Array, groups, sorted_with_order
 from decoders.etl.kernel_words import Role, role_of
+from decoders.etl.layout import NO_ID
 from decoders.etl.record import Record, parse_record
 from decoders.problems import Problem
 from navigator.index.merge import machines_of, merge, merged_types
@@ -108,6 +109,12 @@ class Timeline:
         if self.machines > 1:
             lanes += self.lane_starts[self.machine_of_file[self.file[rows]]]
         return lanes
+
+    def thread(self, rows: Array) -> Array:
+        """A number for each event's thread. Every CPU has an idle thread of its own, though all are TID 0."""
+        tid = self.tid[rows].astype(np.int64)
+        process = self.machine(rows) << 48 ^ self.pid[rows].astype(np.int64) << 32
+        return np.where((tid == 0) | (tid == NO_ID), ~self.lane(rows), (process | tid) & ~(-1 << 63))
 
     @cached_property
     def role_of_type(self) -> Array:

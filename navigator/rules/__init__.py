@@ -10,8 +10,10 @@ import numpy as np
 
 from decoders.errors import FileError
 from decoders.text import read_text
+from navigator.graph import kinds
 from navigator.graph.draft import Draft
-from navigator.graph.logged import OWN_IS_CAUSE, RELATED_IS_CAUSE, Overrides
+from navigator.graph.overrides import OWN_IS_CAUSE, RELATED_IS_CAUSE, Overrides
+from navigator.graph.spans.families import Families
 from navigator.index.payloads import Payloads
 from navigator.rules.building import Builder
 from navigator.rules.format import (
@@ -20,6 +22,7 @@ from navigator.rules.format import (
     LinkRule,
     ProviderRule,
     Rule,
+    Selector,
     SpanRule,
 )
 from navigator.rules.matching import Matcher
@@ -60,17 +63,28 @@ class RuleSet:
 
     def _overrides(self, matcher: Matcher) -> Overrides:
         count = len(matcher.payloads.schemas)
-        found = Overrides(np.zeros(count, np.uint8), np.zeros(count, np.bool_))
+        found = Overrides.none(count)
         for direction in self.of_kind(DirectionRule):
             cause = RELATED_IS_CAUSE if direction.related_is_cause else OWN_IS_CAUSE
-            found.direction[list(matcher.types(direction.events))] = cause
+            types = list(matcher.types(direction.events))
+            found.direction[types], found.direction_is_exact[types] = cause, not direction.origin.built_in
+        for number, span in enumerate(self.of_kind(SpanRule)):
+            if all(_is_keyed_by(stop, "activity") for stop in span.stop):
+                opening = [
+                    kind
+                    for kind, start in matcher.types(span.start).items()
+                    if _is_keyed_by(start, "related")
+                    and matcher.payloads.timeline.types[kind].opcode not in (kinds.STOP, kinds.RECEIVE)
+                ]
+                if opening:
+                    found.opens[opening] = found.closes[list(matcher.types(span.stop))] = number
         for rule in self.of_kind(ProviderRule):
             types = list(matcher.types((rule.provider,)))
             if rule.lifetimes is not None:
                 found.no_lifetimes[types] = not rule.lifetimes
         return found
 
-    def apply(self, draft: Draft, payloads: Payloads) -> None:
+    def apply(self, draft: Draft, payloads: Payloads, families: Families) -> None:
         matcher = Matcher(payloads)
         self._overrides(matcher)  # For its notes.
         for direction in self.of_kind(DirectionRule):
@@ -85,7 +99,7 @@ class RuleSet:
         for link in self.of_kind(LinkRule):
             builder.add_links(link)
         for span in self.of_kind(SpanRule):
-            builder.add_spans(span)
+            builder.add_spans(span, families)
         draft.notes += matcher.notes
 
     def keyword_names(self, payloads: Payloads) -> list[dict[str, int]]:
@@ -95,6 +109,10 @@ class RuleSet:
             for number in matcher.types((rule.provider,)):
                 names[number].update(rule.keywords)
         return names
+
+
+def _is_keyed_by(selector: Selector, column: str) -> bool:
+    return [part.casefold() for part in selector.key] == [column]
 
 
 def load_rules(paths: Sequence[Path]) -> RuleSet:

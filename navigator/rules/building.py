@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from decoders.arrays import Array, distinct, find, latest, take
 from navigator.graph import kinds, lifetimes
 from navigator.graph.draft import Draft
 from navigator.graph.packets import PACKET, add_packets
-from navigator.graph.pairing import pair
+from navigator.graph.spans.families import Families
+from navigator.graph.spans.pairing import find_partners, span_ends
 from navigator.rules.format import ActivityRule, LinkRule, Selector, SpanRule
 from navigator.rules.keys import Keyed, read_keys
 from navigator.rules.matching import Matcher
@@ -65,31 +68,51 @@ class Builder:
         if len(found.rows) and not linked.any():
             self._matcher.note(rule.origin, "no later event shares its key with another, earlier activity")
 
-    def add_spans(self, rule: SpanRule) -> None:
+    def add_spans(self, rule: SpanRule, families: Families) -> None:
         draft = self._draft
         starts, stops = self._matcher.types(rule.start), self._matcher.types(rule.stop)
         # Disk completions without their starts are a usual capture, and no list of unfinished spans.
         if not starts and (rule.origin.built_in or not stops):
             return
         # Stops come first, so that an event on both sides ends one span and starts the next.
-        found = self._keyed(rule, [stops, starts])
-        start, stop = pair(found.key, found.side == 1)
+        found = self._without_repeats(self._keyed(rule, [stops, starts]))
+        self._claim(found.rows, list(starts), list(stops), families)
+        start, stop = span_ends(find_partners(found.key, found.side == 1)[0], found.side == 1)
         status = np.select([stop < 0, start < 0], [kinds.NO_STOP, kinds.NO_START], kinds.OK)
         nodes = self._span_nodes(found, [stops, starts])
         node = np.where(take(nodes, start) >= 0, take(nodes, start), take(nodes, stop))
-        draft.add_spans(
-            take(found.rows, start), take(found.rows, stop), status, draft.span_name(rule.name), node
-        )
-        if starts and stops and len(status) and not (status == kinds.OK).any() and not rule.origin.built_in:
+        name, way = draft.span_name(rule.name), draft.span_way("rule", exact=True)
+        draft.add_spans(take(found.rows, start), take(found.rows, stop), status, name, node, way)
+        if starts and stops and len(status) and not (status == kinds.OK).any():
             self._matcher.note(rule.origin, f"no stop of {rule.name} shares its key with an earlier start")
+
+    def _without_repeats(self, found: Keyed) -> Keyed:
+        repeats, originals = self._draft.arrays["repeat_rows"], self._draft.arrays["repeat_originals"]
+        if not len(repeats):
+            return found
+        kept = find(repeats[find(found.rows, originals) >= 0], found.rows) < 0
+        return replace(found, rows=found.rows[kept], side=found.side[kept], key=found.key[kept])
+
+    def _claim(self, rows: Array, starts: list[int], stops: list[int], families: Families) -> None:
+        """A rule that pairs a Start with its own Stop replaces their pairing. Any other adds to it."""
+        logged = [
+            [families.family[kind] for kind in types if families.opcode[kind] == opcode]
+            for types, opcode in ((starts, kinds.START), (stops, kinds.STOP))
+        ]
+        if logged[0] or logged[1]:
+            claimed = np.isin(families.family, np.intersect1d(*logged))
+            self._draft.ruled_halves.append(rows[claimed[self._draft.timeline.type[rows]]])
+            self._draft.ruled_ends.append(rows)
 
     def _keyed(
         self, rule: ActivityRule | LinkRule | SpanRule, sides: list[dict[int, Selector]], arrays: bool = True
     ) -> Keyed:
         notes = len(self._matcher.notes)
         found = read_keys(self._matcher, sides, arrays=arrays)
-        if not len(found.rows) and notes == len(self._matcher.notes) and not rule.origin.built_in:
+        if not len(found.rows) and notes == len(self._matcher.notes):
             self._matcher.note(rule.origin, "the key is a null pointer or a zero GUID in every event")
+        elif found.is_always_zero and np.bincount(found.side).max() > 1:
+            self._matcher.note(rule.origin, "the key is zero in every event, so it cannot tell them apart")
         return found
 
     def _nodes(self, rows: Array, activity: str | None) -> Array:
@@ -104,7 +127,7 @@ class Builder:
 
     def _span_nodes(self, found: Keyed, sides: list[dict[int, Selector]]) -> Array:
         """Each half's activity. One keyed by its related ID speaks of the activity under that ID."""
-        timeline, node_of = self._draft.timeline, self._draft.node_of
+        timeline, node_of, own_ids = self._draft.timeline, self._draft.node_of, self._draft.own_ids
         nodes = node_of[found.rows]
         for side, types in enumerate(sides):
             by_related = [
@@ -114,9 +137,9 @@ class Builder:
             if len(at):
                 rows, last = found.rows[at], len(timeline)
                 ids = timeline.related[rows]
-                members = np.flatnonzero(np.isin(timeline.activity, ids[ids >= 0], kind="table"))
+                members = np.flatnonzero(np.isin(own_ids, ids[ids >= 0], kind="table"))
                 # A start looks ahead to the next event under that ID, and a stop back to the last.
                 times = (last - members, last - rows) if side else (members, rows)
-                member = latest(timeline.activity[members], times[0], ids, times[1], or_next=True)
+                member = latest(own_ids[members], times[0], ids, times[1], or_next=True)
                 nodes[at] = take(node_of[members], member)
         return nodes

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -9,6 +10,12 @@ FORMAT_VERSION = 1
 HEADER_KEYS = ("activity", "related", "tid", "pid", "cpu")
 FIELD_PREFIX = "fields."
 """Reaches a payload field that a header column shadows."""
+_BYTES = re.compile(r"payload\s*\[\s*([0-9]{1,5})\s*:\s*([0-9]{1,5})\s*\]", re.IGNORECASE)
+
+
+def bytes_of(part: str) -> slice | None:
+    """The bytes that a part of a key such as `payload[0:4]` names, for events with no schema."""
+    return slice(int(match[1]), int(match[2])) if (match := _BYTES.fullmatch(part)) else None
 
 
 @dataclass(frozen=True)

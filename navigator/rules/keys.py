@@ -12,8 +12,10 @@ from decoders.arrays import Array, groups
 from decoders.etl.layout import NO_ID
 from decoders.intern import Interner
 from decoders.schemas.model import EventSchema, Form
+from navigator.graph.spans.fields import raw_numbers
+from navigator.index.payloads import Payloads
 from navigator.index.timeline import Timeline
-from navigator.rules.format import Selector
+from navigator.rules.format import Selector, bytes_of
 from navigator.rules.matching import Matcher, field_of
 
 if TYPE_CHECKING:
@@ -31,6 +33,7 @@ class Keyed:
     side: Array
     key: Array
     key_count: int
+    is_always_zero: bool = False
 
 
 def read_keys(matcher: Matcher, sides: Sequence[dict[int, Selector]], *, arrays: bool = True) -> Keyed:
@@ -42,9 +45,10 @@ def read_keys(matcher: Matcher, sides: Sequence[dict[int, Selector]], *, arrays:
         return Keyed(np.zeros(0, np.int32), np.zeros(0, np.int8), np.zeros(0, np.int32), 0)
     rows = np.concatenate([rows for _, rows, _ in pieces]).astype(np.int32)
     side = np.concatenate([np.full(len(rows), side, np.int8) for side, rows, _ in pieces])
-    key = None
+    key, is_always_zero = None, True
     for part in zip(*(parts for _, _, parts in pieces), strict=True):
         words = np.concatenate(part)
+        is_always_zero = is_always_zero and not words[:, 0].any()
         numbers = Interner().add(words[:, 0], words[:, 1])
         key = numbers if key is None else Interner().add(key + 1, numbers + 1)
     assert key is not None
@@ -53,7 +57,7 @@ def read_keys(matcher: Matcher, sides: Sequence[dict[int, Selector]], *, arrays:
     rows, side, key = rows[order], side[order], key[order]
     if timeline.machines > 1:
         key = Interner().add(key + 1, timeline.machine(rows))
-    return Keyed(rows, side, key, int(key.max(initial=-1)) + 1)
+    return Keyed(rows, side, key, int(key.max(initial=-1)) + 1, is_always_zero)
 
 
 def _pieces(
@@ -87,7 +91,7 @@ def _pieces(
             parts = [
                 _field_words(schema, paths[name][number], values[name])
                 if (name := field_of(part))
-                else _header_words(timeline, part.casefold(), rows)
+                else _unnamed_words(payloads, part, rows)
                 for part in selector.key
             ]
             pieces.append((side, rows, parts))
@@ -107,6 +111,18 @@ def _decoded(
     if listed:
         table = table.explode(listed[0], empty_as_null=False).drop_nulls()
     return table[""].to_numpy(), {field: table[field] for field in values}, lost
+
+
+def _unnamed_words(payloads: Payloads, part: str, rows: Array) -> Array:
+    """For a part of a key that is no field. A payload that ends before its bytes has no key."""
+    timeline = payloads.timeline
+    if not (place := bytes_of(part)):
+        return _header_words(timeline, part.casefold(), rows)
+    words = np.zeros((len(rows), 2), np.uint64)
+    for _, which, data, starts, sizes in timeline.payload_chunks(rows):
+        words[which, 0] = raw_numbers(range(place.start, place.stop), data, starts, sizes)
+        words[which[sizes >= place.stop], 1] = _NUMBER
+    return words
 
 
 def _header_words(timeline: Timeline, column: str, rows: Array) -> Array:

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from navigator.graph.names import parse_guid
 from navigator.index.payloads import Payloads
-from navigator.rules.format import FIELD_PREFIX, HEADER_KEYS, Origin, Selector, Selectors
+from navigator.rules.format import FIELD_PREFIX, HEADER_KEYS, Origin, Selector, Selectors, bytes_of
 from navigator.spelling import suggestion
 
 _TYPO_LIKENESS = 0.9
@@ -15,8 +15,8 @@ _TYPO_LIKENESS = 0.9
 
 
 def field_of(part: str) -> str | None:
-    """The payload field that a part of a key names, or None for a header column."""
-    if part.casefold() in HEADER_KEYS:
+    """The payload field that a part of a key names, or None for a header column or for bytes."""
+    if part.casefold() in HEADER_KEYS or bytes_of(part):
         return None
     bare = part[len(FIELD_PREFIX) :]
     return bare if bare and part.casefold().startswith(FIELD_PREFIX) else part
@@ -35,7 +35,8 @@ class Matcher:
         self._providers = [(name, parse_guid(guid), types) for (name, guid), types in by_provider.items()]
 
     def note(self, origin: Origin, text: str) -> None:
-        if (note := f"{origin}: {text}") not in self.notes:
+        """Built-in rules stay silent: they are tried on every trace, and the user cannot mend them."""
+        if not origin.built_in and (note := f"{origin}: {text}") not in self.notes:
             self.notes.append(note)
 
     def types(self, selectors: Selectors) -> dict[int, Selector]:

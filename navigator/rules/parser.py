@@ -23,6 +23,7 @@ from navigator.rules.format import (
     Selector,
     Selectors,
     SpanRule,
+    bytes_of,
 )
 from navigator.spelling import suggestion
 
@@ -84,6 +85,9 @@ class _Table:
             self.fail("key", "key must be a field's name or a list of them")
         if any("," in name for name in names):
             self.fail("key", 'write a key of several fields as a list: ["First", "Second"]')
+        for name in names:
+            if (place := bytes_of(name.strip())) and place.stop - place.start not in (1, 2, 4, 8):
+                self.fail("key", f"{name.strip()} must be 1, 2, 4 or 8 bytes, such as payload[8:12]")
         return tuple(name.strip() for name in names)
 
     def selectors(self, setting: str, *, keyed: bool = True, default: list[str] | None = None) -> Selectors:

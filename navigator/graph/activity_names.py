@@ -1,0 +1,129 @@
+"""Gives an activity and its span one name, so that every view calls a request the same."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from decoders.arrays import Array, groups, take
+from decoders.schemas.locate import gather
+from decoders.schemas.values import guid_text
+from navigator.graph import kinds
+from navigator.graph.names import without_start
+from navigator.index.payloads import Payloads
+from navigator.index.scan_layer import narrow
+from navigator.index.store import Layer
+
+CORRELATION = "83ed54f0-4d48-4e45-b16e-726ffd1fa4af"
+"""Microsoft-Windows-Networking-Correlation, which logs Starts, Stops and transfers for other providers."""
+
+_NETWORK_PROVIDERS = {
+    "2f07e2ee-15db-40f1-90ef-9d7ba282188a": "TCPIP",
+    "2ed6006e-4729-4609-b423-3ee7bcd678ef": "NDIS-PacketCapture",
+    "cdead503-17f5-4a3e-b7ae-df8cc2902eb9": "NDIS",
+    "e53c6823-7bb8-44bb-90dc-3f86090d48a6": "Winsock-AFD",
+    "55404e71-4db9-4deb-a5f5-8f86e46dde56": "Winsock-NameResolution",
+    "dd5ef90a-6398-47a4-ad34-4dcecdef795f": "HttpService",
+    "43d1a55c-76d6-4f7e-995c-64c711e5cafe": "WinINet",
+    "7d44233d-3055-4b9c-ba64-0d47ca40a232": "WinHttp",
+    "50b3e73c-9370-461d-bb9f-26f32d68887d": "WebIO",
+    "1c95126e-7eea-49a9-a3fe-a378b03ddb4d": "DNS-Client",
+    "0c478c5b-0351-41b1-8c58-4a6737da32e3": "WFP",
+}
+_GUID_BYTES = 16
+
+
+def name_activities(layer: Layer, payloads: Payloads) -> None:
+    """Adds two arrays by node. `node_span` is the span that is the activity as a whole, or -1.
+
+    `node_name` counts from 1 in the layer's `node_names`, and is 0 where the first event or the kind names it.
+    """
+    arrays, timeline = layer.arrays, payloads.timeline
+    first, members, offsets = arrays["node_first"], arrays["members"], arrays["member_offsets"]
+    is_logged, own_span = arrays["node_kind"] == kinds.ACTIVITY, _own_spans(arrays)
+    span_name, span_names = arrays["span_name"], _Numbers(layer.meta["span_names"])
+    node_name = np.where(is_logged, take(span_name, own_span), -1)
+
+    nodes = np.flatnonzero(is_logged & (np.diff(offsets) > 0))
+    is_correlation = np.array([kind.provider == CORRELATION for kind in timeline.types])
+    if is_correlation.any():
+        correlated = nodes[is_correlation[timeline.type[first[nodes]]]]
+        for name, at in _correlated_names(arrays, payloads, is_correlation, correlated):
+            node_name[correlated[at]] = span_names.of(name)
+        starts = np.where(arrays["span_start"] < 0, arrays["span_stop"], arrays["span_start"])
+        spans = np.flatnonzero(is_correlation[timeline.type[starts]])
+        is_whole = take(own_span, arrays["span_node"][spans]) == spans
+        span_name[spans[is_whole]] = node_name[arrays["span_node"][spans[is_whole]]]
+        for name, at in _source_names(payloads, starts[spans[~is_whole]]):
+            span_name[spans[~is_whole][at]] = span_names.of(name)
+
+    # The event by which a parent opens an activity says little about it: `Transfer`.
+    node_names = _Numbers(span_names.names)
+    opened = nodes[node_name[nodes] < 0]
+    opened = opened[timeline.activity[first[opened]] != arrays["node_id"][opened]]
+    opened = opened[offsets[opened + 1] - offsets[opened] > 1]
+    for number, at in groups(timeline.type[members[offsets[opened] + 1]]):
+        node_name[opened[at]] = node_names.of(without_start(payloads.schemas[number].name))
+
+    arrays |= {"node_span": own_span, "node_name": narrow(node_name + 1), "span_name": narrow(span_name)}
+    layer.meta |= {"span_names": span_names.names, "node_names": node_names.names}
+
+
+class _Numbers:
+    def __init__(self, names: list[str]) -> None:
+        self._numbers = {name: number for number, name in enumerate(names)}
+
+    def of(self, name: str) -> int:
+        return self._numbers.setdefault(name, len(self._numbers))
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._numbers)
+
+
+def _own_spans(arrays: dict[str, Array]) -> Array:
+    """The span that an activity's first event starts. If the capture missed that, the one that it stops."""
+    start, stop, node, name = (arrays[f"span_{column}"] for column in ("start", "stop", "node", "name"))
+    own = np.full(len(arrays["node_first"]), -1, np.int32)
+    first = take(arrays["node_first"], node)
+    whole = np.flatnonzero((start == first) & (node >= 0))
+    late = np.flatnonzero((start < 0) & (node >= 0))
+    late = late[np.bincount(node[late], minlength=len(own))[node[late]] == 1] if len(late) else late
+    late = late[(stop[late] == first[late]) | np.isin(name[late], name[whole], kind="table")]
+    # Of several spans from one Start the last stays, which is the one that the provider logged.
+    own[node[late]], own[node[whole]] = late, whole
+    return own
+
+
+def _correlated_names(
+    arrays: dict[str, Array], payloads: Payloads, is_correlation: Array, nodes: Array
+) -> Iterator[tuple[str, Array]]:
+    """After each activity's first event of another provider or, with none, after its `SourceProvider`."""
+    timeline, offsets = payloads.timeline, arrays["member_offsets"]
+    others = np.flatnonzero(~is_correlation[timeline.type[arrays["members"]]])
+    next_other = np.r_[others, offsets[-1]][np.searchsorted(others, offsets[nodes])]
+    has_other = next_other < offsets[nodes + 1]
+    for number, at in groups(timeline.type[arrays["members"][next_other[has_other]]]):
+        schema = payloads.schemas[number]
+        provider = "" if schema.source else _provider_name(payloads, schema.provider_guid) + " "
+        yield provider + without_start(schema.name), np.flatnonzero(has_other)[at]
+    for name, at in _source_names(payloads, arrays["node_first"][nodes[~has_other]]):
+        yield name, np.flatnonzero(~has_other)[at]
+
+
+def _source_names(payloads: Payloads, rows: Array) -> Iterator[tuple[str, Array]]:
+    """These Correlation events, by the provider that their payload starts with."""
+    guids = np.zeros(len(rows), f"V{_GUID_BYTES}")
+    for _, which, data, starts, sizes in payloads.timeline.payload_chunks(rows):
+        if (fits := sizes >= _GUID_BYTES).any():
+            guids[which[fits]] = gather(data, starts[fits], f"V{_GUID_BYTES}")
+    different, numbers = np.unique(guids, return_inverse=True)
+    for number, at in groups(numbers):
+        raw = different[number].tobytes()
+        yield _provider_name(payloads, guid_text(raw)) if any(raw) else "Networking-Correlation", at
+
+
+def _provider_name(payloads: Payloads, guid: str) -> str:
+    logged = (schema.provider_name for schema in payloads.schemas if schema.provider_guid == guid)
+    return _NETWORK_PROVIDERS.get(guid) or next(logged, guid)

@@ -1,0 +1,104 @@
+"""Which activity each event belongs to, and which it names: the logged IDs, less those that mislead."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from decoders.arrays import Array, distinct, take
+from decoders.intern import Interner
+from navigator.graph import kinds
+from navigator.graph.names import parse_guid
+from navigator.graph.overrides import RELATED_IS_CAUSE, Overrides
+from navigator.index.payloads import Payloads
+from navigator.index.timeline import Timeline
+
+_BLOCK_ROWS = 1 << 17
+_ALL_ONES = 2**64 - 1
+_DOTNET_CHECKSUM_SEED = 0x599D99AD
+
+
+@dataclass(frozen=True)
+class Identities:
+    own: Array
+    """This and `related` are by event: a row of the table of IDs, or -1."""
+    related: Array
+    link_rows: Array
+    """The events that have a related ID."""
+    swapped: Array
+    """For each of those: whether it opens the activity that it logs as related, and so has changed sides."""
+    first_own: Array
+    """By ID: the first event under it, or the number of events."""
+
+
+def find_identities(payloads: Payloads, opcode: Array, sort: Array, overrides: Overrides) -> Identities:
+    """`opcode` and `sort` are by type. Types of one sort are one event to their provider."""
+    timeline = payloads.timeline
+    own, related = timeline.activity, timeline.related
+    if len(false_ids := _false_ids(payloads)):
+        own, related = (np.where(np.isin(ids, false_ids), -1, ids) for ids in (own, related))
+    rows = np.flatnonzero(related >= 0).astype(np.int32)
+    first_own, types = _first_rows(own, len(timeline.ids)), timeline.type[rows]
+
+    swapped = overrides.opens[types] >= 0
+    plain = np.flatnonzero((~kinds.is_directed(opcode) & (overrides.direction != RELATED_IS_CAUSE))[types])
+    if len(plain):
+        first_named = np.full(len(timeline.ids), len(timeline), np.int32)
+        first_named[related[rows][::-1]] = rows[::-1]
+        first_seen = np.minimum(first_own, first_named)
+        row, child, parent = rows[plain], related[rows[plain]], own[rows[plain]]
+        is_new = (first_seen[child] == row) & (child != parent) & (parent >= 0)
+        opens = is_new & (first_own[child] < len(timeline)) & (first_seen[parent] < row)
+        votes_for, votes_against = (
+            np.bincount(sort[types[plain[voters]]], minlength=sort.max() + 1) for voters in (opens, ~is_new)
+        )
+        swapped[plain] |= is_new & (votes_for > votes_against)[sort[types[plain]]]
+    if swapped.any():
+        own, related, moved = own.copy(), related.copy(), rows[swapped]
+        own[moved], related[moved] = related[moved], own[moved]
+        first_own = _first_rows(own, len(timeline.ids))
+        rows, swapped = rows[related[rows] >= 0], swapped[related[rows] >= 0]
+    return Identities(own, related, rows, swapped, first_own)
+
+
+def _false_ids(payloads: Payloads) -> Array:
+    """The IDs that are no activity: a provider's own GUID, and all ones."""
+    ids = payloads.timeline.ids
+    providers = {schema.provider_guid for schema in payloads.schemas}
+    words = {(_ALL_ONES, _ALL_ONES), *filter(None, map(parse_guid, providers))}
+    likely = np.flatnonzero(np.isin(ids[:, 0], np.array([low for low, _ in words], np.uint64)))
+    return np.array([number for number in likely.tolist() if tuple(ids[number].tolist()) in words], np.int32)
+
+
+def _first_rows(ids: Array, id_count: int) -> Array:
+    # Of repeated assignments the last stays, so going backward leaves the first. The spare slot takes -1.
+    first = np.full(id_count + 1, len(ids), np.int32)
+    for stop in range(len(ids), 0, -_BLOCK_ROWS):
+        start = max(stop - _BLOCK_ROWS, 0)
+        first[ids[start:stop][::-1].astype(np.intp)] = np.arange(stop - 1, start - 1, -1, dtype=np.int32)
+    return first[:-1]
+
+
+def split_by_process(timeline: Timeline, found: Identities, start_rows: Array) -> tuple[Array, Array, Array]:
+    """Before .NET 4.6.2, every process makes the same path IDs. Where two do, each gets a number of its own.
+
+    Returns the own and related numbers by event, and the ID of each number past the table of IDs.
+    """
+    words = timeline.ids.view(np.uint32)
+    is_path = words[:, 0] + words[:, 1] + words[:, 2] + np.uint32(_DOTNET_CHECKSUM_SEED) == words[:, 3]
+    if not is_path.any():
+        return found.own, found.related, np.zeros(0, np.int32)
+
+    def process(rows: Array) -> Array:
+        return timeline.machine(rows) << 32 | timeline.pid[rows]
+
+    start_rows, starters = start_rows[take(is_path, found.own[start_rows], False)], Interner()
+    starters.add(found.own[start_rows] + 1, process(start_rows))
+    started = np.sort(starters.keys[:, 0].astype(np.int32) - 1)
+    shared, table, columns = distinct(started[1:][np.diff(started) == 0]), Interner(), []
+    for ids in (found.own.copy(), found.related.copy()):
+        rows = np.flatnonzero(np.isin(ids, shared))
+        ids[rows] = len(timeline.ids) + table.add(ids[rows] + 1, process(rows))
+        columns.append(ids)
+    return columns[0], columns[1], table.keys[:, 0].astype(np.int32) - 1

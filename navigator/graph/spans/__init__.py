@@ -1,0 +1,1 @@
+"""From Start and Stop events to spans. docs/spans.md describes the method."""
