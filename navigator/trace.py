@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
@@ -28,7 +28,8 @@ from navigator.analysis import (
 from navigator.graph.kinds import link_set
 from navigator.model import Inputs, Model, Request, StrPath
 from navigator.printable import printable
-from navigator.query import select, time_window, with_options
+from navigator.query import select, select_activities, select_spans, time_window, with_options
+from navigator.query.syntax import check_syntax
 from navigator.units import parse_duration
 
 if TYPE_CHECKING:
@@ -83,12 +84,19 @@ class Trace:
     def __repr__(self) -> str:
         return f"<Trace {self._model.title}: {len(self):,} events>"
 
-    def _select(self, text: str | None, narrowing: Narrowing) -> Array | None:
+    def _select(
+        self, text: str | None, narrowing: Narrowing, rows: Callable[..., Array | None] | None = None
+    ) -> Array | None:
         if unknown := set(narrowing) - set(Narrowing.__annotations__):
             raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
         notes: list[str] = []
-        selected = select(self._model, text, notes=notes, **narrowing)
-        _warn(notes, 3)
+        if rows:
+            check_syntax(text or "")
+            text = with_options(text or "", narrowing.get("cpu"), narrowing.get("keyword"))
+            selected = rows(self._model, text, notes=notes)
+        else:
+            selected = select(self._model, text, notes=notes, **narrowing)
+        _warn(dict.fromkeys(notes), 3)
         return selected
 
     @cached_property
@@ -158,9 +166,11 @@ class Trace:
         summary: bool = False,
         **narrowing: Unpack[Narrowing],
     ) -> pl.DataFrame:
-        """The spans of which either end passes, or with `summary` their percentiles by name."""
+        """The spans that pass, or with `summary` their percentiles by name."""
         _check_counts(slowest=slowest)
-        selected = self._select(filter, narrowing)
+        selected = self._select(filter, narrowing, select_spans)
+        if (summary or slowest is not None) and (remark := spans.doubt_remark(self._model, selected)):
+            _warn([remark], 2)
         return (
             spans.span_summary(self._model, selected)
             if summary
@@ -177,7 +187,7 @@ class Trace:
     ) -> pl.DataFrame:
         """One activity's timeline, or with `summary` the percentiles of each step of the selected ones."""
         if summary and activity is None:
-            return journey.journey_summary(self._model, self._select(filter, narrowing))
+            return journey.journey_summary(self._model, self._select(filter, narrowing, select_activities))
         if summary or activity is None or filter or narrowing:
             raise UsageError("give either an activity, or summary=True and perhaps a filter")
         return journey.journey(self._model, self._model.names.resolve(activity))
@@ -185,14 +195,14 @@ class Trace:
     def why(self, filter: str, **narrowing: Unpack[Narrowing]) -> pl.DataFrame:
         """The steps that make the selected activities slower than the others of their name."""
         notes: list[str] = []
-        found = why.why(self._model, self._select(filter, narrowing), notes)
+        found = why.why(self._model, self._select(filter, narrowing, select_activities), notes)
         _warn(notes, 2)
         return found
 
     def common(self, filter: str, **narrowing: Unpack[Narrowing]) -> pl.DataFrame:
         """The causes that the selected activities share."""
         notes: list[str] = []
-        found = common.common(self._model, self._select(filter, narrowing), notes)
+        found = common.common(self._model, self._select(filter, narrowing, select_activities), notes)
         _warn(notes, 2)
         return found
 

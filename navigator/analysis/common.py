@@ -9,7 +9,7 @@ import numpy as np
 
 from decoders.arrays import Array
 from decoders.errors import UsageError
-from navigator.analysis.journey import selected_activities
+from navigator.analysis.journey import all_logged_or
 from navigator.graph import kinds
 from navigator.graph.graph import Graph
 from navigator.graph.walk import reached_by_each
@@ -26,11 +26,12 @@ _DEPTHS = (None, 64, 16, 4, 2, 1)
 def common(model: Model, selected: Array | None, notes: list[str] | None = None) -> pl.DataFrame:
     """Best first: the highest product of the activities newly covered and the selected share of its effects.
 
+    `selected` lists nodes.
     `covers` counts those newly covered; of the cause's `effects` of their name, `selected` are selected.
     """
     import polars as pl
 
-    graph, nodes = model.graph, selected_activities(model, selected)
+    graph, nodes = model.graph, all_logged_or(model, selected)
     logged = nodes[nodes < graph.first_call]
     nodes, wanted = (logged, kinds.LOGGED_LINKS) if len(logged) else (nodes, kinds.ALL_LINKS)
     for depth in _DEPTHS:

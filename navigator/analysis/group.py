@@ -163,6 +163,7 @@ def _durations(model: Model, rows: Array) -> pl.Series:
     whole, values = np.flatnonzero(spans.duration_ns >= 0), np.full(len(model.timeline), -1)
     values[spans.stop[whole]] = spans.duration_ns[whole]
     values[spans.start[whole]] = spans.duration_ns[whole]
+    values[spans.repeat_rows] = values[spans.repeat_originals]
     values[graph.call_rows] = graph.call_inclusive_ns
     return nullable(values[rows], values[rows] < 0)
 
@@ -173,6 +174,7 @@ def _span_starts(model: Model) -> Array:
     whole = np.flatnonzero(spans.duration_ns >= 0)
     starts[spans.stop[whole]] = spans.start[whole]
     starts[spans.start[whole]] = spans.start[whole]
+    starts[spans.repeat_rows] = starts[spans.repeat_originals]
     return starts
 
 

@@ -104,9 +104,8 @@ def journey(model: Model, node: int) -> pl.DataFrame:
     )
 
 
-def selected_activities(model: Model, selected: Array | None) -> Array:
-    """The nodes of the selected events; with no selection, all logged activities."""
-    return np.arange(model.graph.first_call) if selected is None else model.graph.nodes_of(selected)
+def all_logged_or(model: Model, nodes: Array | None) -> Array:
+    return np.arange(model.graph.first_call) if nodes is None else nodes
 
 
 def steps(model: Model, nodes: Array) -> Steps:
@@ -136,11 +135,11 @@ def steps(model: Model, nodes: Array) -> Steps:
     return Steps(names, key, delta_ns, end_row)
 
 
-def journey_summary(model: Model, selected: Array | None = None) -> pl.DataFrame:
+def journey_summary(model: Model, nodes: Array | None = None) -> pl.DataFrame:
     """Each step's percentiles over the selected activities, in the order that the steps first occur."""
     import polars as pl
 
-    found = steps(model, selected_activities(model, selected))
+    found = steps(model, all_logged_or(model, nodes))
     rows = [
         (found.names[key], len(at), *percentiles(found.delta_ns[at], (50, 99, 100)))
         for key, at in groups(found.key)

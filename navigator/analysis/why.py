@@ -8,7 +8,7 @@ import numpy as np
 
 from decoders.arrays import Array, groups
 from navigator.analysis.cpu_time import cpu_holders
-from navigator.analysis.journey import Steps, selected_activities, steps
+from navigator.analysis.journey import Steps, all_logged_or, steps
 from navigator.analysis.percentiles import percentiles
 from navigator.model import Model
 from navigator.units import duration_text
@@ -23,13 +23,14 @@ SAMPLE = 100_000
 def why(model: Model, selected: Array | None, notes: list[str] | None = None) -> pl.DataFrame:
     """Worst first. A step is claimed only where its median exceeds twice the others' 95th percentile.
 
+    `selected` lists nodes.
     `count` is how often the selected journeys took the step. For the worst, `held_by` says what had the CPU.
     `notes` gains the reason for an empty table, or a remark on one that explains little.
     """
     import polars as pl
 
-    nodes = selected_activities(model, selected)
-    name_of = model.names.groups(np.arange(len(model.graph)))
+    nodes = all_logged_or(model, selected)
+    name_of = model.names.all_groups
     unselected = np.ones(len(name_of), np.bool_)
     unselected[nodes] = False
     claims, compared, slower_ns = [], False, 0
@@ -53,7 +54,7 @@ def why(model: Model, selected: Array | None, notes: list[str] | None = None) ->
 
 def _remark(selected: int, compared: bool, explained_ns: int, slower_ns: int) -> str | None:
     if not selected:
-        return "the filter selects no event that has an activity"
+        return "the filter selects no activity"
     if not compared:
         return "the filter leaves no other activity of their name to compare with"
     if not explained_ns:

@@ -1,6 +1,6 @@
 """What all commands on a trace share: its files, the filter, and the way to a model."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
@@ -92,14 +92,17 @@ class Call:
             warn(f"warning: {text}")
         return model
 
-    @cached_property
-    def selected(self) -> Array | None:
+    def _select(self, how: Callable[..., Array | None]) -> Array | None:
         model, notes = self.model, list[str]()
         with progress_bar() as progress:
-            selected = select(model, self.text, progress=progress, notes=notes)
-        for note in notes:
+            selected = how(model, self.text, progress=progress, notes=notes)
+        for note in dict.fromkeys(notes):
             warn(note)
         return selected
+
+    @cached_property
+    def selected(self) -> Array | None:
+        return self._select(select)
 
     def node(self, activity: str) -> int:
         """What `-a` names, with a remark where it could have meant something else."""
@@ -116,9 +119,14 @@ class Call:
         return node
 
     @contextmanager
-    def working(self) -> Iterator[tuple[Model, Array | None, Progress]]:
-        """The model and the selection, under a progress bar. Afterwards, says which symbols were refused."""
-        model, selected = self.model, self.selected
+    def working(
+        self, rows: Callable[..., Array | None] | None = None
+    ) -> Iterator[tuple[Model, Array | None, Progress]]:
+        """The model and the selection, under a progress bar. Afterwards, says which symbols were refused.
+
+        The selection is a mask over the events, unless `rows` is `select_spans` or `select_activities`.
+        """
+        model, selected = self.model, self._select(rows) if rows else self.selected
         with progress_bar() as progress:
             yield model, selected, progress
         for text in model.addresses.problems:

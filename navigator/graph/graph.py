@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from functools import cached_property
 
 import numpy as np
 
-from decoders.arrays import Array, distinct, ranges, take
+from decoders.arrays import Array, distinct, find, ranges, take
 from navigator.graph import kinds
 from navigator.index.store import Layer
 from navigator.index.timeline import Timeline
@@ -70,11 +69,6 @@ class Spans:
             (selected[self.start] & (self.start >= 0)) | (selected[self.stop] & (self.stop >= 0))
         )
 
-    def starting_at(self, row: int) -> int:
-        """A span that the event starts, or -1. Unlike `at`, it reads only a few of them."""
-        span = bisect_left(range(len(self)), row, key=lambda at: int(self.first_row(np.array(at))))
-        return span if span < len(self) and self.start[span] == row else -1
-
     def at(self, rows: Array) -> Array:
         """A span that each event starts or stops, or -1. Cheap for rows that lie close together."""
         found = np.full(len(rows), -1, np.int64)
@@ -85,6 +79,9 @@ class Spans:
                 at = np.minimum(np.searchsorted(rows[order], ends[spans]), len(rows) - 1)
                 hit = rows[order[at]] == ends[spans]
                 found[order[at[hit]]] = spans[hit]
+            repeats = find(self.repeat_rows, rows)
+            if len(again := np.flatnonzero((repeats >= 0) & (found < 0))):
+                found[again] = self.at(self.repeat_originals[repeats[again]])
         return found
 
 
@@ -151,6 +148,16 @@ class Graph:
 
     def end_ns(self, nodes: Array) -> Array:
         return self.timeline.time_ns[self.last[nodes]]
+
+    @cached_property
+    def duration_ns(self) -> Array:
+        """By node: that of its own span, or else from its start to its end. -1 where there is none."""
+        nodes = np.arange(self.first_run)
+        found = np.full(len(self), -1, np.int64)
+        found[nodes] = np.where(
+            self.kind[nodes] == kinds.EVENT, -1, self.end_ns(nodes) - self.start_ns(nodes)
+        )
+        return np.where(self.span >= 0, take(self.spans.duration_ns, self.span), found)
 
     def standing_ns(self, rows: Array) -> Array:
         """Event times, with an ISR or DPC at its entry."""

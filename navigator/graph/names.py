@@ -124,6 +124,10 @@ class Names:
         given = graph.given_name[nodes]
         return np.where(given > 0, by_given_name[given], found)
 
+    @cached_property
+    def all_groups(self) -> Array:
+        return self.groups(np.arange(len(self._graph)))
+
     def name(self, node: int) -> str | None:
         """After its span or first event; a kernel node after its routine or thread. None with no events."""
         return self.names(np.array([node]))[0]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from importlib import import_module
 from pathlib import Path
@@ -40,8 +41,10 @@ class Payloads:
         self.timeline = timeline
         embedded = [entry for file in timeline.files for entry in file.embedded_schemas()]
         self.catalog = Catalog(schema_files, embedded)
-        self.schemas: list[EventSchema] = [self.catalog.schema_for(kind) for kind in timeline.types]
-        """By type number."""
+        self.schemas, self.provider_aliases = _one_name_each(
+            [self.catalog.schema_for(k) for k in timeline.types]
+        )
+        """By type number: its schema, and all the names that its provider's GUID goes by in the trace."""
         self.event = lru_cache(maxsize=4096)(self._decode)
         self._columns: OrderedDict[tuple[int, str], Column] = OrderedDict()
         self._lock = Lock()
@@ -212,6 +215,20 @@ class Payloads:
         ):
             found[number].update(counts)
         return {number: +counts for number, counts in found.items() if +counts}
+
+
+def _one_name_each(schemas: list[EventSchema]) -> tuple[list[EventSchema], list[list[str]]]:
+    """One GUID may log TraceLogging events, which carry a name, and others, which have none or another."""
+    names: dict[str, dict[str, None]] = defaultdict(dict)
+    for schema in schemas:
+        names[schema.provider_guid][schema.provider_name] = None
+    aliases = {guid: sorted(own, key=lambda name: (name == guid, name)) for guid, own in names.items()}
+    renamed = [
+        schema if schema.provider_name == name else replace(schema, provider_name=name)
+        for schema in schemas
+        for name in aliases[schema.provider_guid][:1]
+    ]
+    return renamed, [aliases[schema.provider_guid] for schema in schemas]
 
 
 def _packed(data: Array, starts: Array, sizes: Array) -> Array:

@@ -105,12 +105,14 @@ def _name(context: Context, test: Test) -> Array:
 
 
 def _provider(attribute: str, context: Context, test: Test) -> Array:
-    schemas = context.model.payloads.schemas
+    payloads, schemas = context.model.payloads, context.model.payloads.schemas
     names = [getattr(schema, attribute) for schema in schemas]
     if test.operator == "==" and (wanted := parse_guid(test.value.text)):
         found = np.array([parse_guid(schema.provider_guid) == wanted for schema in schemas])
     else:
         found = test_texts(names, test)
+        if attribute == "provider_name":
+            found |= np.array([test_texts(aliases, test).any() for aliases in payloads.provider_aliases])
     note_if_absent(context, found, "provider", test, names)
     return _of_types(context, found)
 
@@ -169,6 +171,7 @@ def _duration(context: Context, test: Test) -> Array:
     )
     selected = context.mask(spans.start[passing])
     selected[spans.stop[passing]] = True
+    selected[spans.repeat_rows] = selected[spans.repeat_originals]
     selected[calls[test_integers(graph.call_inclusive_ns, test, compare.duration)]] = True
     return selected
 
@@ -201,7 +204,7 @@ def _id(column: str, context: Context, test: Test) -> Array:
     if not test.operator or (
         test.operator == "==" and (text.casefold() in ("0", "null", "none") or parse_guid(text) == (0, 0))
     ):
-        has = (numbers >= 0) | (own & (graph.node_of >= 0) & (graph.node_of < graph.first_call))
+        has = (graph.node_of >= 0) & (graph.node_of < graph.first_call) if own else numbers >= 0
         return ~has if test.operator else has  # type: ignore[no-any-return]
     if test.operator != "==":
         raise test.value.error(f"use == or != with {column}, or compare {column}.high and {column}.low")
@@ -213,7 +216,11 @@ def _id(column: str, context: Context, test: Test) -> Array:
             links = np.r_[graph.links(node, backward=True), graph.links(node, backward=False)]
             rows = graph.link_row[links]
             return context.mask(rows[(numbers[rows] == graph.id[node]) & (numbers[rows] >= 0)])
-        return numbers == model.names.id_number(text)  # type: ignore[no-any-return]
+        number = model.names.id_number(text)
+        found: Array = numbers == number
+        if own:  # The event that opens an activity may be logged under its parent's ID.
+            found[graph.events_of(np.flatnonzero(graph.id == number))] = True
+        return found
     except UsageError as error:
         if not parse_guid(text):
             raise test.value.error(str(error)) from None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from decoders.arrays import Array
 from decoders.errors import UsageError
+from navigator.graph.graph import Graph
 from navigator.graph.walk import reached
 from navigator.index.frames import FRAME_FIELDS
 from navigator.model import Model
@@ -49,13 +50,20 @@ def select(
     selected = None
     context = Context(model, progress, [] if notes is None else notes)
     for part in filter(None, ((text or "").strip() and text, with_options("", cpu, keyword))):
-        try:
-            found = _evaluate(context, parse(part)).events
-        except FilterError as error:
-            error.text = part
-            raise
+        with located_errors(part):
+            found = evaluate(context, parse(part)).events
         selected = found if selected is None else selected & found
     return selected
+
+
+@contextlib.contextmanager
+def located_errors(text: str) -> Iterator[None]:
+    """Gives errors the filter that their positions point into."""
+    try:
+        yield
+    except FilterError as error:
+        error.text = text
+        raise
 
 
 def with_options(text: str, cpu: str | int | Iterable[int] | None, keyword: str | int | None) -> str:
@@ -90,33 +98,33 @@ def time_window(model: Model, text: str) -> tuple[int, int] | None:
     return (start_ns, end_ns) if ends and start_ns < end_ns else None
 
 
-class _Found(NamedTuple):
+class Found(NamedTuple):
     events: Array
     bare: Array = np.zeros(0, np.int64)
     """Activities that have no events, which a mask cannot carry from one walk to the next."""
 
 
-def _evaluate(context: Context, node: Node) -> _Found:
+def evaluate(context: Context, node: Node) -> Found:
     context.progress("Filtering", 0.0)
     match node:
         case Logic("not", (operand,)):
-            return _Found(~_evaluate(context, operand).events)
+            return Found(~evaluate(context, operand).events)
         case Logic(operator, operands):
-            return reduce(_both if operator == "and" else _either, map(partial(_evaluate, context), operands))
+            return reduce(_both if operator == "and" else _either, map(partial(evaluate, context), operands))
         case Search(text):
-            return _Found(search(context, text))
+            return Found(search(context, text))
         case Walk():
             return _walk(context, node)
         case Comparison():
-            return _Found(_compare(context, node), _bare_activities(context.model, node))
+            return Found(_compare(context, node), _bare_activities(context.model, node))
 
 
-def _both(a: _Found, b: _Found) -> _Found:
-    return _Found(a.events & b.events, np.intersect1d(a.bare, b.bare))
+def _both(a: Found, b: Found) -> Found:
+    return Found(a.events & b.events, np.intersect1d(a.bare, b.bare))
 
 
-def _either(a: _Found, b: _Found) -> _Found:
-    return _Found(a.events | b.events, np.union1d(a.bare, b.bare))
+def _either(a: Found, b: Found) -> Found:
+    return Found(a.events | b.events, np.union1d(a.bare, b.bare))
 
 
 def _bare_activities(model: Model, node: Comparison) -> Array:
@@ -128,16 +136,20 @@ def _bare_activities(model: Model, node: Comparison) -> Array:
     return nodes.compress(~model.graph.has_events(nodes))
 
 
-def _walk(context: Context, node: Walk) -> _Found:
-    graph, inner = context.model.graph, _evaluate(context, node.inner)
-    seeds = np.r_[graph.nodes_of(inner.events), inner.bare]
+def _walk(context: Context, node: Walk) -> Found:
+    graph, inner = context.model.graph, evaluate(context, node.inner)
+    nodes = np.flatnonzero(walked_nodes(graph, node, np.r_[graph.nodes_of(inner.events), inner.bare]))
+    return Found(context.mask(graph.events_of(nodes)), nodes[~graph.has_events(nodes)])
+
+
+def walked_nodes(graph: Graph, node: Walk, seeds: Array) -> Array:
+    """A mask over the nodes."""
     wanted = np.zeros(len(graph), np.bool_)
     wanted[seeds] = node.function == "chain"
     for function, backward in (("causes", True), ("effects", False)):
         if node.function in (function, "chain"):
             wanted[reached(graph, seeds, backward=backward, depth=node.depth)] = True
-    nodes = np.flatnonzero(wanted)
-    return _Found(context.mask(graph.events_of(nodes)), nodes[~graph.has_events(nodes)])
+    return wanted
 
 
 def _compare(context: Context, node: Comparison) -> Array:

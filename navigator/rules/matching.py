@@ -31,7 +31,8 @@ class Matcher:
         self._missing: set[tuple[str, str]] = set()
         by_provider = defaultdict(list)
         for number, schema in enumerate(payloads.schemas):
-            by_provider[schema.provider_name, schema.provider_guid].append(number)
+            for name in payloads.provider_aliases[number]:
+                by_provider[name, schema.provider_guid].append(number)
         self._providers = [(name, parse_guid(guid), types) for (name, guid), types in by_provider.items()]
 
     def note(self, origin: Origin, text: str) -> None:
@@ -53,12 +54,14 @@ class Matcher:
 
     def _of_provider(self, selector: Selector) -> list[int]:
         name, guid = selector.provider.casefold(), parse_guid(selector.provider)
-        return [
-            number
-            for own_name, own_guid, types in self._providers
-            if own_name.casefold() == name or (guid and own_guid == guid)
-            for number in types
-        ]
+        return sorted(
+            {
+                number
+                for own_name, own_guid, types in self._providers
+                if own_name.casefold() == name or (guid and own_guid == guid)
+                for number in types
+            }
+        )
 
     def _named(self, selector: Selector) -> list[int]:
         kinds, schemas, event = self.payloads.timeline.types, self.payloads.schemas, selector.event

@@ -33,6 +33,7 @@ from navigator.tui.widgets.line_list import LineList
 from navigator.tui.widgets.picker import Picker
 from navigator.tui.widgets.prompt import Completer, Prompt
 from navigator.tui.widgets.table import Column
+from navigator.units import counted
 
 _WARM_UP_S = 1.0
 _PROGRESS_INTERVAL_S = 0.15
@@ -177,13 +178,17 @@ class Navigator(App[None], inherit_bindings=False):
             else:
                 self.report(error)
 
-        self.jobs.start(
-            "filter",
-            "Filtering",
-            lambda progress: query.select(state.model, text, progress=progress, notes=notes),
-            done,
-            failed=failed,
-        )
+        def work(progress: Progress) -> Array | None:
+            matched = query.select(state.model, text, progress=progress, notes=notes)
+            if matched is not None and not matched.any():
+                spans = query.select_spans(state.model, text, progress=progress)
+                if spans is not None and len(spans):
+                    notes[:] = [
+                        f"No single event passes; Spans (3) lists the {counted(len(spans), 'span')} that pass whole"
+                    ]
+            return matched
+
+        self.jobs.start("filter", "Filtering", work, done, failed=failed)
 
     def narrow(self, clause: str, *, view: str | None = None) -> None:
         """Adds to the filter. With `view="1"`, this is how a row opens the events behind it."""

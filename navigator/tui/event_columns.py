@@ -14,7 +14,7 @@ from navigator.graph import kinds
 from navigator.model import Model
 from navigator.query.evaluate import FIELD_PREFIX
 from navigator.tui import words
-from navigator.tui.text import DIM, IDENTITY, KERNEL, WARNING, Cell
+from navigator.tui.text import DIM, IDENTITY, KERNEL, Cell
 from navigator.tui.widgets.table import Column
 from navigator.units import duration_text
 
@@ -50,12 +50,10 @@ def duration_at(model: Model, row: int) -> int | None:
 
 
 def _duration(model: Model, row: int) -> Cell:
+    if (span := span_at(model, row)) >= 0:
+        return words.span_duration(model, span)
     duration_ns = duration_at(model, row)
-    if duration_ns is None:
-        return ""
-    if duration_ns < 0:
-        return [(kinds.STATUSES[model.graph.spans.status[span_at(model, row)]], WARNING)]
-    return duration_text(duration_ns)
+    return "" if duration_ns is None else duration_text(duration_ns)
 
 
 def _duration_clause(model: Model, row: int) -> str | None:
@@ -73,11 +71,10 @@ def _name(model: Model, row: int) -> Cell:
 
 
 def _activity(model: Model, row: int) -> Cell:
-    graph, timeline = model.graph, model.timeline
-    node, related = int(graph.node_of[row]), int(timeline.related[row])
+    graph, node = model.graph, int(model.graph.node_of[row])
     text = model.names.short(node) if 0 <= node < graph.first_call and graph.kind[node] != kinds.EVENT else ""
-    if related >= 0:
-        text += f"{'←' if graph.related_is_cause[timeline.type[row]] else '→'}{model.names.short_id(related)}"
+    if linked := words.linked_activity(model, row):
+        text += ("←" if linked[1] else "→") + model.names.short_id(graph.id[linked[0]])
     return [(text, IDENTITY)]
 
 

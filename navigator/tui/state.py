@@ -12,6 +12,8 @@ import numpy as np
 from decoders.arrays import Array
 from navigator.graph import kinds
 from navigator.model import Model
+from navigator.progress import Progress, silent
+from navigator.query import select_activities, select_spans
 
 Window = tuple[int, int]
 """Start and end in ns, both included."""
@@ -81,6 +83,14 @@ class Scope:
         return self.bounds.start <= row < self.bounds.stop and (
             self.matched is None or bool(self.matched[row])
         )
+
+    def spans(self, progress: Progress = silent) -> Array | None:
+        """The spans that pass as whole rows, or None for all."""
+        return select_spans(self.model, self.as_filter, progress=progress)
+
+    def activities(self, progress: Progress = silent) -> Array | None:
+        """Likewise, the nodes."""
+        return select_activities(self.model, self.as_filter, progress=progress)
 
     @property
     def as_filter(self) -> str:

@@ -19,7 +19,7 @@ from navigator.query.evaluate import FIELD_PREFIX
 from navigator.query.syntax import quote, quote_name
 from navigator.tui.state import Scope
 from navigator.tui.text import DIM, IDENTITY, KERNEL, WARNING, Line
-from navigator.units import seconds_text
+from navigator.units import duration_text, seconds_text
 
 _SUMMARY_CHARACTERS = 400
 _SUMMARY_BYTES = 64
@@ -116,6 +116,24 @@ def activity_clause(model: Model, node: int) -> str:
     reused = np.count_nonzero(graph.id == graph.id[node]) > 1
     name = model.names.id(node) if short.startswith("//") else short.replace("‥", "..")
     return f"activity == {name}{'#1' if reused and '#' not in name else ''}"
+
+
+def span_duration(model: Model, span: int) -> Line:
+    """`~` marks a pair that is a guess. A span that lacks a half says which."""
+    spans, which = model.graph.spans, np.array([span])
+    if spans.duration_ns[span] < 0:
+        return [(kinds.STATUSES[spans.status[span]], WARNING)]
+    text = ("~" if spans.is_assumed(which)[0] else "") + duration_text(int(spans.duration_ns[span]))
+    return [(text, WARNING if spans.is_doubtful(which)[0] else "")]
+
+
+def linked_activity(model: Model, row: int) -> tuple[int, bool] | None:
+    """The other activity that an event links its own to, and whether that one is the cause."""
+    graph = model.graph
+    if (link := graph.related_link(row)) < 0:
+        return None
+    is_cause = graph.target[link] == graph.node_of[row]
+    return int(graph.source[link] if is_cause else graph.target[link]), bool(is_cause)
 
 
 def first_step(model: Model) -> str:

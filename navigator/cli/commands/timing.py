@@ -8,6 +8,7 @@ from decoders.errors import UsageError
 from navigator.cli.app import command
 from navigator.cli.call import Activity, Call, Format, Limit, TableFormat
 from navigator.cli.output import show, warn
+from navigator.query import select_activities, select_spans
 from navigator.units import parse_duration
 
 _SLOW = 'lab.etl -f "name == TxPacket and duration > 1ms"'
@@ -29,18 +30,23 @@ def spans(
     limit: Limit = None,
 ) -> None:
     """List Start and Stop pairs with their durations."""
-    from navigator.analysis.spans import span_summary, spans
+    from navigator.analysis.spans import doubt_remark, span_summary, spans
 
     if summary and slowest is not None:
         raise UsageError("give either --slowest or --summary")
-    with call.working() as (model, selected, _):
+    with call.working(select_spans) as (model, selected, _):
         frame = span_summary(model, selected) if summary else spans(model, selected, slowest)
     reason = (
         "no span is selected"
         if len(model.graph.spans)
         else "this trace has no Start or Stop events; a rules file can pair others"
     )
-    show(frame, format, limit, empty=reason, hide=() if summary else ("end_ns", "start_index", "end_index"))
+    hidden = ["end_ns", "start_index", "end_index", "paired_by"]
+    if summary:
+        hidden = [name for name in ("assumed", "doubtful") if not frame[name].sum()]
+    show(frame, format, limit, empty=reason, hide=hidden)
+    if remark := doubt_remark(model, selected):
+        warn(remark)
 
 
 @command(
@@ -60,7 +66,7 @@ def journey(
 
     if summary == (activity is not None):
         raise UsageError("give either -a ACTIVITY or --summary")
-    with call.working() as (model, selected, _):
+    with call.working(select_activities if summary else None) as (model, selected, _):
         if activity is None:
             frame = journey_summary(model, selected)
         else:
@@ -83,7 +89,7 @@ def why(call: Call, format: Format = TableFormat.table, limit: Limit = None) -> 
 
     _needs_filter(call)
     notes: list[str] = []
-    with call.working() as (model, selected, _):
+    with call.working(select_activities) as (model, selected, _):
         frame = why(model, selected, notes)
     show(frame, format, limit)
     for note in notes:
@@ -97,7 +103,7 @@ def common(call: Call, format: Format = TableFormat.table, limit: Limit = None) 
 
     _needs_filter(call)
     notes: list[str] = []
-    with call.working() as (model, selected, _):
+    with call.working(select_activities) as (model, selected, _):
         frame = common(model, selected, notes)
     for note in notes:
         warn(note)

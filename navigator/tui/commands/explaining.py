@@ -10,8 +10,9 @@ import numpy as np
 from decoders.arrays import Array
 from decoders.errors import UsageError
 from navigator.analysis.common import common
-from navigator.analysis.journey import journey_summary, selected_activities, steps
+from navigator.analysis.journey import all_logged_or, journey_summary, steps
 from navigator.analysis.why import why
+from navigator.progress import Progress
 from navigator.tui import words
 from navigator.tui.actions import action
 from navigator.tui.text import BOLD, Cell, Line, bar, fit, signed, width_of
@@ -48,7 +49,7 @@ def _show_worst(nav: Navigator, selected: Array | None, step: str) -> None:
     model = nav.model
 
     def work(_: object) -> tuple[int, int]:
-        found = steps(model, selected_activities(model, selected))
+        found = steps(model, all_logged_or(model, selected))
         cases = np.flatnonzero(found.key == found.names.index(step))
         worst = cases[found.delta_ns[cases].argmax()]
         return int(found.end_row[worst]), int(found.delta_ns[worst])
@@ -98,9 +99,14 @@ def explain_slowness(nav: Navigator, what: str, selected: Array) -> None:
 
 @action("J", "Percentiles of each step of the selected journeys", hint="steps")
 def summarise_journeys(nav: Navigator) -> None:
-    model, (what, selected) = nav.model, nav.view.subject()
+    model, (what, find_activities) = nav.model, nav.view.subject()
 
-    def show(rows: Rows) -> None:
+    def work(progress: Progress) -> tuple[Rows, Array | None]:
+        selected = find_activities(progress)
+        return journey_summary(model, selected).to_dicts(), selected
+
+    def show(result: tuple[Rows, Array | None]) -> None:
+        rows, selected = result
         if not rows:
             raise UsageError(f"There are no steps in {what}: a step needs an activity with two events")
         longest_ns = max(max(row["p99_ns"] for row in rows), 1)
@@ -124,21 +130,19 @@ def summarise_journeys(nav: Navigator) -> None:
             verb="see the worst case",
         )
 
-    nav.jobs.start(
-        "report", "Following journeys", lambda _: journey_summary(model, selected).to_dicts(), show
-    )
+    nav.jobs.start("report", "Following journeys", work, show)
 
 
 @action("c", "The causes that the selected events have in common", hint="common")
 def common_causes(nav: Navigator) -> None:
-    model, selected = nav.model, nav.state.selected
-    if selected is None:
+    model, scope = nav.model, nav.state.scope
+    if not scope.as_filter:
         raise UsageError("Select some events first, with & or =; c then finds the causes that they share")
     notes: list[str] = []
 
-    def work(_: object) -> tuple[Rows, int]:
-        rows = common(model, selected, notes).head(_MOST_CAUSES).to_dicts()
-        nodes = selected_activities(model, selected)
+    def work(progress: Progress) -> tuple[Rows, int]:
+        nodes = all_logged_or(model, scope.activities(progress))
+        rows = common(model, nodes, notes).head(_MOST_CAUSES).to_dicts()
         return rows, int(np.count_nonzero(nodes < model.graph.first_call)) or len(nodes)
 
     def show(result: tuple[Rows, int]) -> None:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from decoders.errors import EtwnavError
 from decoders.etl.layout import NO_ID
 from decoders.schemas.model import opcode_name
@@ -14,7 +16,7 @@ from navigator.graph import kinds
 from navigator.model import Model
 from navigator.query.columns import LEVELS
 from navigator.tui import words
-from navigator.tui.event_columns import HEADER_COLUMNS, duration_at
+from navigator.tui.event_columns import HEADER_COLUMNS, duration_at, span_at
 from navigator.tui.text import DIM, IDENTITY, KERNEL, WARNING, plain
 from navigator.tui.widgets.sheet import Entry, Sheet
 
@@ -70,12 +72,20 @@ def _links(model: Model, row: int) -> Iterator[Entry]:
         if graph.kind[node] == kinds.ACTIVITY:
             text += f"  {model.names.id(node)}"
         yield _entry(model, row, "activity", text, IDENTITY if node < graph.first_call else KERNEL)
-    if (related := int(timeline.related[row])) >= 0:
-        role = "cause" if graph.related_is_cause[timeline.type[row]] else "effect"
+    linked, related = words.linked_activity(model, row), int(timeline.related[row])
+    if linked and graph.id[linked[0]] != related:
+        # The event opens the activity that it logs as related, and so stands in that one.
+        text = f"{'cause' if linked[1] else 'effect'} {model.names.short(linked[0])}  {model.names.id(linked[0])}"
+        yield Entry("logged in", text, IDENTITY, words.activity_clause(model, linked[0]))
+    elif related >= 0:
+        role = "no activity" if not linked else "cause" if linked[1] else "effect"
         text = f"{role} {model.names.short_id(related)}  {model.names.guid(related)}"
         yield _entry(model, row, "related", text, IDENTITY)
     if duration_at(model, row) is not None:
         yield _entry(model, row, "duration")
+    span = span_at(model, row)
+    if span >= 0 and graph.spans.duration_ns[span] >= 0 and graph.spans.is_assumed(np.array([span]))[0]:
+        yield Entry("paired by", f"{graph.spans.paired_by[graph.spans.way[span]]} (assumed)")
     if context := words.context_title(model, row):
         yield _entry(model, row, "ran in", plain(context), KERNEL)
 

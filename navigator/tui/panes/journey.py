@@ -100,12 +100,12 @@ class JourneyPane(Grid):
 
 
 def _work(model: Model, node: int) -> tuple[list[JourneyRow], Line]:
-    """The rows, and how the activity's first span compares with those of its name."""
+    """The rows, and how the activity's own span compares with those of its name."""
     graph, spans = model.graph, model.graph.spans
     nodes = np.array([node])
     verdict = f"  {duration_text(int(graph.end_ns(nodes)[0] - graph.start_ns(nodes)[0]))}"
-    span = spans.starting_at(int(graph.first[node]))
-    if span >= 0 and spans.node[span] == node and spans.duration_ns[span] >= 0:
+    span = graph.span[node]
+    if span >= 0 and spans.duration_ns[span] >= 0:
         peers = (spans.name == spans.name[span]) & (spans.status <= kinds.LINKED)
         if (count := np.count_nonzero(peers)) >= 10 and spans.stop[span] == graph.last[node]:
             quicker = np.count_nonzero(peers & (spans.duration_ns < spans.duration_ns[span]))

@@ -88,12 +88,10 @@ class View(Widget):
         """The time that the row under the cursor covers, if it is not just the cursor's event."""
         return None
 
-    def subject(self) -> tuple[str, Array | None]:
-        """The events that an explanation is about: a few words for them, and their mask."""
-        return (
-            "the selected events" if self.state.selected is not None else "all activities",
-            self.state.selected,
-        )
+    def subject(self) -> tuple[str, Callable[[Progress], Array | None]]:
+        """The activities that an explanation is about: a few words for them, and the work that finds them."""
+        scope = self.state.scope
+        return "the selected activities" if scope.as_filter else "all activities", scope.activities
 
     def sync(self) -> None:
         if self._loaded is not self.state.scope:

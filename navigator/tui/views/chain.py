@@ -172,11 +172,9 @@ class ChainView(View):
     @action("w", "Why slow: this activity against the others of its name")
     def why(self) -> None:
         model, node = self.model, self.focus_node
-        if node < 0 or not len(events := model.graph.events(node)):
+        if node < 0 or not len(model.graph.events(node)):
             raise UsageError("There is no activity with events here to explain")
-        selected = np.zeros(len(model.timeline), np.bool_)
-        selected[events[0]] = True
-        explain_slowness(self.nav, f"{model.names.name(node)} {model.names.short(node)}", selected)
+        explain_slowness(self.nav, f"{model.names.name(node)} {model.names.short(node)}", np.array([node]))
 
     @action("K", "Switch a kind of link off or on")
     def switch_link_kind(self) -> None:

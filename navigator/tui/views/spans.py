@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,10 +11,10 @@ import numpy as np
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
-from decoders.arrays import Array
+from decoders.arrays import Array, distinct
 from decoders.errors import UsageError
-from navigator.analysis.spans import selected_spans, span_summary
-from navigator.graph import kinds
+from navigator.analysis.spans import all_or, span_summary
+from navigator.progress import Progress
 from navigator.tui import words
 from navigator.tui.actions import action
 from navigator.tui.commands.explaining import explain_slowness
@@ -83,12 +84,13 @@ class SpansView(View):
             self._span_chosen(self.spans.cursor)
 
     def load(self) -> None:
-        model, selected = self.model, self.state.selected
+        model, scope = self.model, self.state.scope
         self.nav.jobs.drop(self.spans)
         self._forget()
 
-        def work(_: object) -> tuple[list[dict[str, Any]], Array]:
-            return span_summary(model, selected).to_dicts(), selected_spans(model, selected)
+        def work(progress: Progress) -> tuple[list[dict[str, Any]], Array]:
+            selected = all_or(model, scope.spans(progress))
+            return span_summary(model, selected).to_dicts(), selected
 
         self.compute("Summing up spans", work, self._summed)
         self._share_height()
@@ -105,6 +107,7 @@ class SpansView(View):
         for key, title in _NUMBERS.items():
             values = np.array([-1 if row[key] is None else row[key] for row in rows], np.int64)
             columns.append(Column(title, right=True, sort_by=values))
+        columns.append(Column("pairs", optional=True, least=8))
         self.names.empty_text = self._why_empty()
         cursor = names.index(self._name) if self._name in names else 0
         self.names.show(columns, len(rows), self._name_cells, cursor=cursor)
@@ -118,7 +121,7 @@ class SpansView(View):
         if not (count := len(self.model.graph.spans)):
             more = "\nIt does have activities: 2 opens one, and J times the steps of all."
             return _NO_SPANS + more * (self.model.graph.first_call > 0)
-        return f"The selected events start or stop none of the {counted(count, 'span')}. U shows everything."
+        return f"None of the {counted(count, 'span')} is selected. U shows everything."
 
     def _name_cells(self, at: int) -> list[Cell]:
         row = self._summary[at]
@@ -126,7 +129,8 @@ class SpansView(View):
             "" if row[key] is None else duration_text(row[key]) for key in _NUMBERS if key.endswith("_ns")
         ]
         unmatched = [(f"{row['unmatched']:,}", WARNING if row["unmatched"] else DIM)]
-        return [row["name"], f"{row['count']:,}", unmatched, *times]
+        guess = [("doubtful", WARNING)] if row["doubtful"] else [("assumed" if row["assumed"] else "", DIM)]
+        return [row["name"], f"{row['count']:,}", unmatched, *times, guess]
 
     def _name_chosen(self, at: int) -> None:
         model, selected, name = self.model, self._selected, self._summary[at]["name"]
@@ -143,8 +147,13 @@ class SpansView(View):
 
     def _listed(self, found: SpanList) -> None:
         self._list = found
-        self.spans.caption, self.histogram.caption = f"{found.name}, slowest first", "histogram"
-        self.histogram.empty_text = "No span is whole."
+        guess = f"; ~ paired by {found.guessed_by}" if found.guessed_by else ""
+        self.spans.caption, self.histogram.caption = f"{found.name}, slowest first{guess}", "histogram"
+        self.histogram.empty_text = (
+            "Most halves have no partner, so these pairs are likely false. P pairs them by a field."
+            if found.doubtful
+            else "No span is whole."
+        )
         self.spans.show(_SPAN_COLUMNS, len(found.spans), partial(self._span_cells, found))
         self.histogram.show(_BAR_COLUMNS, len(found.bars), partial(self._bar_cells, found))
         if self.display and self.pane is self.spans:
@@ -153,9 +162,8 @@ class SpansView(View):
     def _span_cells(self, found: SpanList, at: int) -> list[Cell]:
         model, table, span = self.model, self.model.graph.spans, found.spans[at]
         row, node = self._first_row(span), int(table.node[span])
-        status = [(kinds.STATUSES[table.status[span]], WARNING)]
         return [
-            duration_text(int(table.duration_ns[span])) if at < found.whole else status,
+            words.span_duration(model, span),
             words.time_text(model, model.timeline.time_ns[row]),
             str(model.timeline.cpu[row]),
             [(model.names.short(node), IDENTITY)]
@@ -204,19 +212,14 @@ class SpansView(View):
         table, time_ns, span = self.model.graph.spans, self.model.timeline.time_ns, self._list.spans[0]
         return int(time_ns[table.start[span]]), int(time_ns[table.stop[span]])
 
-    def subject(self) -> tuple[str, Array | None]:
-        if not self._list:
+    def subject(self) -> tuple[str, Callable[[Progress], Array | None]]:
+        if not (found := self._list):
             return super().subject()
-        return f"{len(self._list.spans):,} {self._list.name}", self._activity_mask(self._list.spans)
+        return f"{len(found.spans):,} {found.name}", lambda _: self._activities(found.spans)
 
-    def _activity_mask(self, spans: Array) -> Array:
-        """An event of each span's activity. Its start may be logged under another, such as a connection."""
-        graph = self.model.graph
-        nodes, rows = graph.spans.node[spans], graph.spans.first_row(spans)
-        elsewhere = (nodes >= 0) & (graph.node_of[rows] != nodes)
-        mask = np.zeros(len(self.model.timeline), np.bool_)
-        mask[rows[~elsewhere]] = mask[graph.first[nodes[elsewhere]]] = True
-        return mask
+    def _activities(self, spans: Array) -> Array:
+        nodes = self.model.graph.spans.node[spans]
+        return distinct(nodes[nodes >= 0])
 
     @action("w", "Why slow: the slowest 1%, or this span or bar and slower", hint="why slow")
     def why(self) -> None:
@@ -232,4 +235,4 @@ class SpansView(View):
         if (self.model.graph.spans.node[spans] < 0).all():
             raise UsageError(f"{found.name} spans have no activity, so they have no steps to compare")
         what = f"the {count:,} slowest {found.name}" if count > 1 else f"the slowest {found.name}"
-        explain_slowness(self.nav, what, self._activity_mask(spans))
+        explain_slowness(self.nav, what, self._activities(spans))
