@@ -7,23 +7,26 @@ from __future__ import annotations
 
 import ipaddress
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from decoders.arrays import Array
 
 # The layer at which a frame starts, numbered as in PKTMON_PACKET_TYPE.
-ETHERNET, WIFI, RAW_IP, RAW_TCP, RAW_UDP, RAW_ARP, RAW_ICMP = 1, 2, 3, 5, 6, 7, 8
+UNKNOWN, ETHERNET, WIFI, RAW_IP, RAW_TCP, RAW_UDP, RAW_ARP, RAW_ICMP = 0, 1, 2, 3, 5, 6, 7, 8
 
-IPV4, ARP, IPV6 = 0x0800, 0x0806, 0x86DD
+IPV4, ARP, IPV6, EAPOL = 0x0800, 0x0806, 0x86DD, 0x888E
 ICMP, TCP, UDP, ICMP6 = 1, 6, 17, 58
 
 _VLAN_TAGS = (0x8100, 0x88A8, 0x9100)
 _MAX_VLAN_TAGS, _MAX_EXTENSIONS = 4, 8
 _HOP_BY_HOP, _ROUTING, _FRAGMENT, _AUTHENTICATION, _OPTIONS = 0, 43, 44, 51, 60
 _SNAP = 0xAAAA03
-_ETHER_TYPES = {IPV4: "IPv4", IPV6: "IPv6", ARP: "ARP", 0x888E: "EAPOL", 0x88CC: "LLDP", 0x88D9: "LLTD"}
+_ETHERNET_HEADER = 14
+MIN_ETHERNET_BODY = 46
+"""A shorter one is padded on the wire."""
+_ETHER_TYPES = {IPV4: "IPv4", IPV6: "IPv6", ARP: "ARP", EAPOL: "EAPOL", 0x88CC: "LLDP", 0x88D9: "LLTD"}
 _ICMP_TYPES = {
     ICMP: {0: "echo reply", 3: "unreachable", 5: "redirect", 8: "echo request", 11: "time exceeded"},
     ICMP6: {
@@ -50,6 +53,14 @@ class Frames:
     sizes: Array
     original: Array
     medium: Array
+    vlan: Array
+    """The VLAN that was logged beside the frame, or -1."""
+    length_unknown: Array
+    """Whether the frame was cut from a packet of unknown length. `original` is then the frame's size."""
+
+    def part(self, which: Array) -> Frames:
+        columns = (self.starts, self.sizes, self.original, self.medium, self.vlan, self.length_unknown)
+        return Frames(self.data, *(column[which] for column in columns))
 
     def __iter__(self) -> Iterator[bytes]:
         view = self.data.data
@@ -95,11 +106,80 @@ class Layers:
         """A later fragment of a datagram has a protocol, but no transport header."""
         # With segmentation offload the adapter fills the length in, and the capture sees zero.
         length = np.select([v4, v6], [number(at + 2, 2), number(at + 4, 2)], 0)
-        self.end = np.where(length > 0, at + length + 40 * v6, frames.original)
+        self.end = np.select(
+            [length > 0, frames.length_unknown], [at + length + 40 * v6, -1], frames.original
+        )
 
     def port(self, protocol: int, *, destination: bool) -> Array:
         has_ports = (self.protocol == protocol) & (self.transport >= 0)
         return self.frames.number(np.where(has_ports, self.transport + 2 * destination, -1), 2)
+
+
+def with_true_media(frames: Frames) -> Frames:
+    """Windows labels a frame by its adapter or edge, which a filter's frames need not match.
+
+    A label stands unless the bytes do not bear it out, and do bear out another.
+    """
+    tests = {WIFI: _is_wifi_data, ETHERNET: _is_ethernet, RAW_IP: _is_ip}
+    medium, doubtful = frames.medium.copy(), frames.medium == UNKNOWN
+    for label, test in tests.items():
+        if len(labelled := np.flatnonzero(medium == label)):
+            doubtful[labelled] = ~test(frames.part(labelled))
+    for label, test in tests.items():
+        if len(at := np.flatnonzero(doubtful)):
+            found = at[test(frames.part(at))]
+            medium[found], doubtful[found] = label, False
+    # The low bits of 802.11's first byte are its version, 0. In Ethernet they mark a broadcast or multicast.
+    medium[doubtful & (medium == WIFI) & (frames.number(0, 1) & 3 != 0) & (frames.sizes > 0)] = ETHERNET
+    return replace(frames, medium=medium)
+
+
+def _wifi_header_size(frames: Frames) -> Array:
+    flags, has_qos = frames.number(1, 1), frames.number(0, 1) & 0x80 != 0
+    qos_size = np.where(flags & 0x80 != 0, 6, 2)
+    return np.where(flags & 3 == 3, 30, 24) + np.where(has_qos, qos_size, 0)
+
+
+def _is_wifi_data(frames: Frames) -> Array:
+    is_data: Array = frames.number(0, 1) & 0x0F == 0x08
+    return is_data & (frames.number(_wifi_header_size(frames), 3) == _SNAP)  # type: ignore[no-any-return]
+
+
+def _is_ethernet(frames: Frames) -> Array:
+    ether_type, first = frames.number(12, 2), frames.number(_ETHERNET_HEADER, 1)
+    return np.select(
+        [ether_type == IPV4, ether_type == IPV6, ether_type <= 1500],
+        [
+            first >> 4 == 4,
+            first >> 4 == 6,
+            (ether_type > 0) & (ether_type == frames.original - _ETHERNET_HEADER),
+        ],
+        np.isin(ether_type, (*_ETHER_TYPES, *_VLAN_TAGS)),
+    )
+
+
+def _is_ip(frames: Frames) -> Array:
+    """By the version, and a length that is the packet's own."""
+    first, original = frames.number(0, 1), frames.original
+    v4, v6 = (first >> 4 == 4) & (first & 15 >= 5), first >> 4 == 6
+    length = np.where(v4, frames.number(2, 2), frames.number(4, 2))
+    offloaded = (length == 0) & (frames.number(np.where(v4, 9, 6), 1) == TCP)
+    length = np.where(v6, length + 40, length)
+    padded = (length >= 20) & (length < original) & (original == MIN_ETHERNET_BODY)
+    return (v4 | v6) & ((length == original) | offloaded | padded)  # type: ignore[no-any-return]
+
+
+def with_ip_lengths(frames: Frames) -> Frames:
+    """Where a cut frame's length was not logged, it is its link header and the length in its IP header."""
+    if not frames.length_unknown.any():
+        return frames
+    end = Layers(frames).end
+    found = frames.length_unknown & (end >= 0)
+    return replace(
+        frames,
+        original=np.where(found, np.maximum(end, frames.sizes), frames.original),
+        length_unknown=frames.length_unknown & ~found,
+    )
 
 
 def _link_layer(frames: Frames) -> tuple[Array, Array, Array]:
@@ -108,10 +188,7 @@ def _link_layer(frames: Frames) -> tuple[Array, Array, Array]:
     first = number(0, 1)
     type_at = np.where(medium == ETHERNET, 12, -1)
     if (medium == WIFI).any():
-        flags, has_qos = number(1, 1), first & 0x80 != 0
-        header = 24 + 6 * (flags & 3 == 3) + has_qos * (2 + 4 * (flags & 0x80 != 0))
-        is_data = (medium == WIFI) & (first & 0x0C == 0x08) & (number(header, 3) == _SNAP)
-        type_at = np.where(is_data, header + 6, type_at)
+        type_at = np.where((medium == WIFI) & _is_wifi_data(frames), _wifi_header_size(frames) + 6, type_at)
     ether_type, vlan = number(type_at, 2), np.full(len(medium), -1)
     for _ in range(_MAX_VLAN_TAGS):
         tagged = np.isin(ether_type, _VLAN_TAGS)
@@ -125,7 +202,8 @@ def _link_layer(frames: Frames) -> tuple[Array, Array, Array]:
     ether_type = np.select(
         [raw & (first >> 4 == 4), raw & (first >> 4 == 6), medium == RAW_ARP], [IPV4, IPV6, ARP], ether_type
     )
-    return ether_type, np.select([ether_type < 0, type_at < 0], [-1, 0], type_at + 2), vlan
+    network = np.select([ether_type < 0, type_at < 0], [-1, 0], type_at + 2)
+    return ether_type, network, np.where(vlan < 0, frames.vlan, vlan)
 
 
 def _past_extensions(frames: Frames, v6: Array, protocol: Array, at: Array) -> tuple[Array, Array]:
@@ -151,7 +229,13 @@ def summaries(frames: Frames) -> list[str]:
     """Such as `10.0.0.1:443 → 10.0.0.2:50000 TCP SYN,ACK seq=1 ack=8 win=512 len=0`."""
     layers = Layers(frames)
     columns = (
-        *(frames.medium, frames.original, layers.vlan, layers.ether_type, layers.network),
+        *(
+            frames.medium,
+            np.where(frames.length_unknown, -1, frames.original),
+            layers.vlan,
+            layers.ether_type,
+            layers.network,
+        ),
         *(layers.address_size, layers.source, layers.destination),
         *(layers.protocol, layers.transport, layers.end),
     )
@@ -160,10 +244,13 @@ def summaries(frames: Frames) -> list[str]:
         medium, original, vlan, ether_type, network, size, source, destination, protocol, at, end = places
         if destination >= 0 or (at == 0 and protocol >= 0):
             hosts = [address_text(frame[i : i + size]) if size else "" for i in (source, destination)]
-            line = _transport_text(hosts, protocol, frame[at:] if at >= 0 else None, end - at)
+            line = _transport_text(
+                hosts, protocol, frame[at:] if at >= 0 else None, end - at if end >= 0 else None
+            )
         elif not (ether_type == ARP and (line := _arp_text(frame[network:]))):
             line = _link_text(frame, medium, ether_type, original)
         cut = f" (first {len(frame)} of {original} bytes)" if len(frame) < original else ""
+        cut = f" (first {len(frame)} bytes)" if original < 0 else cut
         lines.append((f"VLAN {vlan} " if vlan >= 0 else "") + line + cut)
     return lines
 
@@ -174,7 +261,7 @@ def _link_text(frame: bytes, medium: int, ether_type: int, original: int) -> str
         what = _ETHER_TYPES.get(ether_type, f"type 0x{ether_type:04x}" if ether_type > 1500 else "802.3")
     if medium == ETHERNET and len(frame) >= 12:
         what = f"{frame[6:12].hex(':')} → {frame[:6].hex(':')} {what}"
-    return f"{what} len={original}"
+    return f"{what} len={original}" if original >= 0 else what
 
 
 def _arp_text(body: bytes) -> str:
@@ -193,8 +280,8 @@ def _arp_text(body: bytes) -> str:
     }.get(packet.op, "")
 
 
-def _transport_text(hosts: list[str], protocol: int, body: bytes | None, length: int) -> str:
-    """`length` is what the packet had from `body` on, before the capture cut it."""
+def _transport_text(hosts: list[str], protocol: int, body: bytes | None, length: int | None) -> str:
+    """`length` is what the packet had from `body` on, before the capture cut it, if that is known."""
     from dpkt import UnpackError, icmp, ip, tcp, udp
 
     name = "ICMPv6" if protocol == ICMP6 else ip.get_ip_proto_name(protocol) or f"protocol {protocol}"
@@ -211,9 +298,11 @@ def _transport_text(hosts: list[str], protocol: int, body: bytes | None, length:
             segment = tcp.TCP(body)
             details = tcp.tcp_flags_to_str(segment.flags) + f" seq={segment.seq}"
             details += f" ack={segment.ack}" if segment.flags & tcp.TH_ACK else ""
-            details += f" win={segment.win} len={max(length - 4 * segment.off, 0)}"
+            details += f" win={segment.win}"
+            details += "" if length is None else f" len={max(length - 4 * segment.off, 0)}"
         elif protocol == UDP:
-            details = f"len={max((udp.UDP(body).ulen or length) - 8, 0)}"
+            length = udp.UDP(body).ulen or length
+            details = "" if length is None else f"len={max(length - 8, 0)}"
         elif protocol in _ICMP_TYPES:
             # Both versions start alike, and the header alone keeps dpkt out of the packet that it quotes.
             message = icmp.ICMP(body[:4])

@@ -2,21 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from decoders.arrays import Array, distinct, groups
-from decoders.etl.event_type import EventType
+from decoders.arrays import Array, distinct
 from decoders.frames import summaries
-from decoders.intern import Interner
-from decoders.schemas.decode import decode_event
+from navigator.analysis.packet_places import place_at, places_of
+from navigator.graph.packets import PACKET, assumed_packets
 from navigator.index import frames
-from navigator.index.payloads import Payloads
 from navigator.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -24,46 +18,87 @@ if TYPE_CHECKING:
 
     from navigator.model import Model
 
-PACKET = "packet"
-"""The built-in rule that gathers pktmon's sightings."""
+__all__ = [
+    "JOINED_BY_CONTENT",
+    "drop_counts",
+    "frame_summary",
+    "no_packets_reason",
+    "packets",
+    "places_of",
+    "sighting_text",
+]
 
-_DIRECTIONS = dict(enumerate(("", "In", "Out", "Rx", "Tx", "Ingress", "Egress")))
-_PLACE_FIELDS = ("ComponentId", "EdgeId", "DirTag", "DropReason", "DropLocation")
-
-
-@dataclass(frozen=True)
-class Place:
-    """Where a frame was seen."""
-
-    component: str
-    edge: str
-    direction: str
-    drop_reason: str | None = None
-
-    def __str__(self) -> str:
-        if self.drop_reason is not None:
-            return f"dropped at {self.component}: {self.drop_reason}"
-        return " ".join(filter(None, (self.component, self.edge, self.direction)))
-
-
-_names: WeakKeyDictionary[Payloads, dict[tuple[int, ...], str]] = WeakKeyDictionary()
+JOINED_BY_CONTENT = (
+    "sightings were joined by content where Windows' packet IDs do not join them; "
+    "those packets are a guess, and their evidence is 'assumed'"
+)
 
 
 def sighting_text(model: Model, row: int) -> str | None:
     """Such as `xdp.sys Lower Rx`, or where and why for a drop. None for an event that holds no packet."""
-    return str(_place(model.payloads, row)) if frames.carries_frame(_type(model.payloads, row)) else None
+    kind = model.timeline.types[int(model.timeline.type[row])]
+    return str(place_at(model.payloads, row)) if frames.carries_frame(kind) else None
 
 
 def frame_summary(model: Model, row: int) -> str | None:
     """One line about the frame that an event holds, or None."""
-    kind = _type(model.payloads, row)
+    kind = model.timeline.types[int(model.timeline.type[row])]
     if not frames.begins_frame(kind):
         return "the rest of an earlier frame" if frames.carries_frame(kind) else None
     return summaries(frames.frame_at(model.payloads, row))[0]
 
 
+def no_packets_reason(model: Model) -> str | None:
+    """Why a trace with pktmon's events holds no frames. None for any other trace."""
+    types = model.timeline.types
+    if any(map(frames.carries_frame, types)) or not any(kind.provider == frames.PKTMON for kind in types):
+        return None
+    return (
+        "pktmon logged no packets: most likely --capture was missing from 'pktmon start'; "
+        "if it was given, no packet passed pktmon's filters"
+    )
+
+
 def packets(model: Model, selected: Array | None, progress: Progress = silent) -> pl.DataFrame:
     """A row for each packet of which any sighting is selected, in time order."""
+    import polars as pl
+
+    table = _paths(model, selected, progress)
+    first, node = table["index"].to_numpy(), table["node"].to_numpy()
+    lines = np.empty(len(first), object)
+    for which, found in frames.map_frames(model.payloads, first, summaries, progress):
+        lines[which] = found
+    return table.with_columns(
+        activity=model.names.ids(np.where(node >= 0, node, model.graph.node_of[first])),
+        summary=pl.Series(lines.tolist(), dtype=pl.String),
+        dropped=pl.col("drop").is_not_null(),
+    ).select(
+        *("activity", "time_ns", "summary", "path", "dropped", "drop"),
+        *("direction", "duration_ns", "sightings", "index", "evidence"),
+    )
+
+
+def drop_counts(model: Model, selected: Array | None = None, progress: Progress = silent) -> pl.DataFrame:
+    """The packets with a selected drop event, each once, by `place` and `reason`, the most frequent first.
+
+    `evidence` is `assumed` if any of the `packets` was joined by content.
+    """
+    import polars as pl
+
+    timeline = model.timeline
+    drops = timeline.of_types(
+        np.array([(kind.provider, kind.id) == (frames.PKTMON, frames.DROP) for kind in timeline.types])
+    )
+    return (
+        _paths(model, drops if selected is None else drops & selected, progress)
+        .group_by("place", "reason", maintain_order=True)
+        .agg(pl.len().alias("packets"), pl.col("evidence").min())
+        .sort("packets", descending=True, maintain_order=True)
+    )
+
+
+def _paths(model: Model, selected: Array | None, progress: Progress) -> pl.DataFrame:
+    """All about each packet that needs no look at its frame."""
     import polars as pl
 
     payloads, graph, time_ns = model.payloads, model.graph, model.timeline.time_ns
@@ -80,108 +115,32 @@ def packets(model: Model, selected: Array | None, progress: Progress = silent) -
         rows, owner = rows[wanted], owner[wanted]
 
     numbers, places = places_of(payloads, rows, progress)
-    component = pl.Series([place.component for place in places], dtype=pl.String)
-    drops = pl.Series([None if p.drop_reason is None else str(p) for p in places], dtype=pl.String)
-    direction = pl.Series([place.direction or None for place in places], dtype=pl.String)
-    table = (
-        pl.DataFrame({"owner": owner, "index": rows, "time_ns": time_ns[rows]})
-        .with_columns(path=component.gather(numbers), drop=drops.gather(numbers))
-        .with_columns(direction=direction.gather(numbers))
+    texts = pl.DataFrame(
+        [
+            (place.component, place.direction or None, place.drop_reason, place.drop_reason and str(place))
+            for place in places
+        ],
+        dict.fromkeys(("path", "direction", "reason", "drop"), pl.String),
+        orient="row",
+    )
+    is_drop, is_assumed = pl.col("drop").is_not_null(), pl.col("node").is_in(assumed_packets(graph))
+    return (
+        pl.DataFrame({"owner": owner, "index": rows, "time_ns": time_ns[rows], "node": node_of[rows]})
+        .hstack(texts[numbers])
+        .with_columns(place=pl.when(is_drop).then("path"))
         .group_by("owner", maintain_order=True)
         .agg(
-            pl.col("index", "time_ns", "direction").first(),
+            pl.col("index", "time_ns", "direction", "node").first(),
             # A component logs a packet at both of its edges.
             pl.col("path").filter(pl.col("path").ne_missing(pl.col("path").shift())),
-            pl.col("drop").drop_nulls().last(),
+            pl.col("drop", "place", "reason").drop_nulls().last(),
             duration_ns=pl.col("time_ns").last() - pl.col("time_ns").first(),
             sightings=pl.len(),
         )
+        .with_columns(
+            evidence=pl.when(is_assumed)
+            .then(pl.lit("assumed"))
+            .when(pl.col("node") >= 0)
+            .then(pl.lit("exact"))
+        )
     )
-    first = table["index"].to_numpy()
-    lines = np.empty(len(first), object)
-    for which, found in frames.map_frames(payloads, first, summaries, progress):
-        lines[which] = found
-    return table.with_columns(
-        activity=model.names.ids(np.where(node_of[first] >= 0, node_of[first], graph.node_of[first])),
-        summary=pl.Series(lines.tolist(), dtype=pl.String),
-        dropped=pl.col("drop").is_not_null(),
-    ).select(
-        *("activity", "time_ns", "summary", "path", "dropped", "drop"),
-        *("direction", "duration_ns", "sightings", "index"),
-    )
-
-
-def places_of(payloads: Payloads, rows: Array, progress: Progress = silent) -> tuple[Array, list[Place]]:
-    """The distinct places of events that hold frames, and the number of each event's among them."""
-    timeline = payloads.timeline
-    keys = np.zeros((len(rows), 2), np.uint64)
-    for _, which, words in payloads.map(rows, partial(_place_words, payloads), progress):
-        keys[which] = words
-    source = timeline.machine(rows) << 32 | timeline.type[rows]
-    numbers = Interner().add(Interner().add(keys[:, 0], keys[:, 1]), source + 1)
-    return numbers, [_place(payloads, int(rows[at[0]])) for _, at in groups(numbers)]
-
-
-def _place_words(payloads: Payloads, number: int, *where: Array) -> Array:
-    """Two words that are equal for events of one type that `_place` describes alike."""
-    from decoders.schemas.columns import field_column
-
-    schema = frames.frame_schema(payloads, number)
-
-    def column(name: str) -> Array:
-        return field_column(schema, name, *where).fill_null(0).to_numpy().astype(np.uint64)
-
-    if "ComponentId" not in schema.paths:
-        return np.stack([column("LowerIfIndex"), column("MiniportIfIndex")], axis=1)
-    component, edge, direction, reason, location = map(column, _PLACE_FIELDS)
-    return np.stack([component << 32 | edge << 16 | direction, reason << 32 | location], axis=1)
-
-
-def _type(payloads: Payloads, row: int) -> EventType:
-    return payloads.timeline.types[int(payloads.timeline.type[row])]
-
-
-def _place(payloads: Payloads, row: int) -> Place:
-    timeline, kind = payloads.timeline, _type(payloads, row)
-    schema = frames.frame_schema(payloads, int(timeline.type[row]))
-    event = decode_event(schema, timeline.raw(row)[timeline.payload_at[row] :])
-    fields = event.fields
-    if kind.provider == frames.NDIS_CAPTURE:
-        adapter, lower = fields.get("MiniportIfIndex", 0), fields.get("LowerIfIndex", 0)
-        sent, received = kind.keywords & frames.KW_SEND, kind.keywords & frames.KW_RECEIVE
-        edge = f"of adapter {adapter}" if adapter != lower else ""
-        return Place(f"interface {lower}", edge, "Tx" if sent else "Rx" if received else "")
-
-    component, edge_id, direction, reason, location = (fields.get(name, 0) for name in _PLACE_FIELDS)
-    names, machine = _component_names(payloads), int(timeline.machine_of_file[timeline.file[row]])
-    why = event.labels.get("DropReason", f"reason {reason}")
-    return Place(
-        names.get((machine, component), f"component {component}"),
-        names.get((machine, component, edge_id), f"edge {edge_id}"),
-        _DIRECTIONS.get(direction, ""),
-        f"{why} (location {location})" if kind.id == frames.DROP else None,
-    )
-
-
-def _component_names(payloads: Payloads) -> dict[tuple[int, ...], str]:
-    """By machine and component, and for an edge its number too. pktmon logs them when it stops."""
-    if payloads not in _names:
-        names: dict[tuple[int, ...], str] = {}
-        for machine, fields in _rundown(payloads, frames.COMPONENT, "Id", "Name", "Description"):
-            has_driver = fields["Name"] not in ("", "NULL")
-            names[machine, fields["Id"]] = fields["Name" if has_driver else "Description"]
-        for machine, fields in _rundown(payloads, frames.EDGE_COUNTERS, "ComponentId", "EdgeId", "EdgeName"):
-            names[machine, fields["ComponentId"], fields["EdgeId"]] = fields["EdgeName"]
-        _names[payloads] = names
-    return _names[payloads]
-
-
-def _rundown(payloads: Payloads, event_id: int, *needed: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    timeline = payloads.timeline
-    rows = timeline.rows_of_types(
-        np.array([(kind.provider, kind.id) == (frames.PKTMON, event_id) for kind in timeline.types])
-    )
-    for row, machine in zip(rows.tolist(), timeline.machine(rows).tolist(), strict=True):
-        fields = payloads.event(row).fields
-        if all(isinstance(fields.get(name), int | str) for name in needed):
-            yield machine, fields

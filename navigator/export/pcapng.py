@@ -8,7 +8,7 @@ from pathlib import Path
 from decoders.errors import UsageError
 from decoders.etl.clock import UNIX_FILETIME
 from decoders.frames import ETHERNET, RAW_IP, WIFI, Frames
-from navigator.analysis.packets import places_of
+from navigator.analysis.packets import no_packets_reason, places_of
 from navigator.export.job import Job
 from navigator.index.frames import frame_rows, map_frames
 
@@ -19,6 +19,7 @@ _NANOSECONDS = b"\x09"
 _LINK_TYPES = {ETHERNET: 1, RAW_IP: 101, WIFI: 105}
 _LINK_TYPE_USER = 147
 """For what starts above the IP header: pcapng has no type for that."""
+_PROTECTED = 0x40
 _DIRECTIONS = {"In": 1, "Rx": 1, "Ingress": 1, "Out": 2, "Tx": 2, "Egress": 2}
 
 
@@ -26,9 +27,8 @@ def write(job: Job, path: Path) -> int:
     payloads, timeline = job.model.payloads, job.model.timeline
     all_rows = frame_rows(payloads, job.selected)
     if not len(all_rows):
-        raise UsageError(
-            "there are no packets to export: only pktmon and NDIS-PacketCapture events hold them"
-        )
+        holders = "only pktmon, NDIS-PacketCapture and Ras-NdisWanPacketCapture events hold them"
+        raise UsageError(f"there are no packets to export: {no_packets_reason(job.model) or holders}")
     zero_ns = (timeline.start_filetime - UNIX_FILETIME) * 100
     interfaces: dict[tuple[str, int], int] = {}
     with path.open("wb") as file:
@@ -52,6 +52,7 @@ def write(job: Job, path: Path) -> int:
                 zip(timeline.time_ns[rows].tolist(), numbers.tolist(), strict=True)
             ):
                 frame, original, medium = frames[at]
+                frame = _unprotected(frame) if medium == WIFI else frame
                 name, link_type = interface = (
                     places[place].component,
                     _LINK_TYPES.get(medium, _LINK_TYPE_USER),
@@ -68,6 +69,11 @@ def write(job: Job, path: Path) -> int:
 
 def _unpacked(frames: Frames) -> list[tuple[bytes, int, int]]:
     return list(zip(frames, frames.original.tolist(), frames.medium.tolist(), strict=True))
+
+
+def _unprotected(frame: bytes) -> bytes:
+    """Windows logs 802.11 frames decrypted but still marked Protected, and Wireshark would not open those."""
+    return frame[:1] + bytes([frame[1] & ~_PROTECTED]) + frame[2:] if len(frame) > 1 else frame
 
 
 def _text(text: str) -> bytes:

@@ -1,10 +1,10 @@
-"""The frames that pktmon and NDIS-PacketCapture events carry, and their addresses and ports as columns."""
+"""The frames that the events of packet captures carry, and their addresses and ports as columns."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,7 +12,19 @@ import numpy as np
 from decoders.arrays import Array, ranges
 from decoders.errors import UsageError
 from decoders.etl.event_type import EventType
-from decoders.frames import ETHERNET, RAW_IP, TCP, UDP, WIFI, Frames, Layers, address_text
+from decoders.frames import (
+    ETHERNET,
+    RAW_IP,
+    TCP,
+    UDP,
+    WIFI,
+    Frames,
+    Layers,
+    address_text,
+    with_ip_lengths,
+    with_true_media,
+)
+from decoders.schemas.decode import decode_event
 from decoders.schemas.field_types import make_field
 from decoders.schemas.locate import Locator, gather
 from decoders.schemas.model import EventSchema, Extent, Field, Form
@@ -27,18 +39,32 @@ R = TypeVar("R")
 FRAME_FIELDS = ("ip.src", "ip.dst", "ip.addr", "tcp.port", "udp.port")
 
 PKTMON, NDIS_CAPTURE = "4d4f80d9-c8bd-4d73-bb5b-19c90402c5ac", "2ed6006e-4729-4609-b423-3ee7bcd678ef"
+VPN_CAPTURE = "d84521f7-2235-4237-a7c0-14e3a9676286"
+"""Microsoft-Windows-Ras-NdisWanPacketCapture."""
 COMPONENT, EDGE_COUNTERS, SIGHTING, DROP = 20, 90, 160, 170
-_FRAGMENT, _SWITCH_FRAGMENT = 1001, 1003
-_CARRIERS = {(PKTMON, SIGHTING), (PKTMON, DROP), (NDIS_CAPTURE, _FRAGMENT), (NDIS_CAPTURE, _SWITCH_FRAGMENT)}
+_FRAGMENT, SWITCH_FRAGMENT = 1001, 1003
+VPN_SENT, _VPN_RECEIVED = 5001, 5002
+_CARRIERS = {
+    *((PKTMON, SIGHTING), (PKTMON, DROP)),
+    *((NDIS_CAPTURE, _FRAGMENT), (NDIS_CAPTURE, SWITCH_FRAGMENT)),
+    *((VPN_CAPTURE, VPN_SENT), (VPN_CAPTURE, _VPN_RECEIVED)),
+}
 
 # Keywords of NDIS-PacketCapture.
 KW_SEND, KW_RECEIVE = 1 << 32, 1 << 33
 _KW_WIRELESS_WAN, _KW_NATIVE_802_11, _KW_PACKET_START, _KW_PACKET_END = 0x200, 0x10000, 1 << 30, 1 << 31
+_KW_TRUNCATED = 0x2000000
+_VLAN_SLOT = 4
+"""Ieee8021QNetBufferListInfo, among the pointer-sized slots of a switch frame's out-of-band data."""
 
 _PKTMON_FIELDS = (
     "PktGroupId:u64 PktNumber:u16 AppearanceCount:u16 DirTag:u16 PacketType:u16 ComponentId:u16 EdgeId:u16 "
     "FilterId:u16 DropReason:u32 DropLocation:x32 OriginalPayloadSize:u16 LoggedPayloadSize:u16"
 )
+_NAMING_FIELDS = {
+    COMPONENT: "Id:u16 Type:u16 Name:wstr Description:wstr",
+    EDGE_COUNTERS: "ComponentId:u16 EdgeName:wstr EdgeId:u16",
+}
 _columns: WeakKeyDictionary[Payloads, dict[str, list[Column]]] = WeakKeyDictionary()
 
 
@@ -48,7 +74,7 @@ def carries_frame(kind: EventType) -> bool:
 
 def begins_frame(kind: EventType) -> bool:
     """Before Windows 8.1, NDIS-PacketCapture could spread a frame over several events."""
-    return carries_frame(kind) and (kind.provider == PKTMON or bool(kind.keywords & _KW_PACKET_START))
+    return carries_frame(kind) and (kind.provider != NDIS_CAPTURE or bool(kind.keywords & _KW_PACKET_START))
 
 
 def frame_rows(payloads: Payloads, selected: Array | None = None) -> Array:
@@ -68,40 +94,88 @@ def frame_schema(payloads: Payloads, number: int) -> EventSchema:
     return schema if kind.provider == PKTMON and same_fields and not schema.fault else own
 
 
+def naming_events(payloads: Payloads, event_id: int) -> Iterator[tuple[int, dict[str, Any]]]:
+    """The machine and fields of pktmon's COMPONENT or EDGE_COUNTERS events. They need no manifest."""
+    timeline, own = payloads.timeline, _own_schema(event_id)
+    rows = timeline.rows_of_types(
+        np.array([(kind.provider, kind.id) == (PKTMON, event_id) for kind in timeline.types])
+    )
+    for row, machine in zip(rows.tolist(), timeline.machine(rows).tolist(), strict=True):
+        schema = payloads.schema(row) if own.paths.keys() <= payloads.schema(row).paths.keys() else own
+        fields = decode_event(schema, timeline.raw(row)[timeline.payload_at[row] :]).fields
+        if all(isinstance(fields.get(name), int | str) for name in own.paths):
+            yield machine, fields
+
+
 @cache
 def _own_schema(event_id: int) -> EventSchema:
     def fields(layout: str) -> list[Field]:
         return [make_field(name, kind, 8) for name, kind in (item.split(":") for item in layout.split())]
 
+    schema = EventSchema("", "", "", "", source="etwnav")
+    if event_id in _NAMING_FIELDS:
+        return schema.with_layout(fields(_NAMING_FIELDS[event_id]))
     if event_id in (SIGHTING, DROP):
         layout = fields(_PKTMON_FIELDS)
+    elif event_id in (VPN_SENT, _VPN_RECEIVED):
+        layout = fields("RoutingDomainID:wstr RRASUserName:wstr FragmentSize:u32")
     else:
         layout = fields("MiniportIfIndex:u32 LowerIfIndex:u32")
-        if event_id == _SWITCH_FRAGMENT:
+        if event_id == SWITCH_FRAGMENT:
             port = tuple(fields("PortId:u32 PortName:wstr NicName:wstr NicType:wstr"))
             layout += [*port, *fields("DestinationCount:u32")]
             layout.append(Field("Destinations", Form.STRUCT, count="DestinationCount", members=port))
         layout += fields("FragmentSize:u32")
     layout.append(Field("Payload", Form.BINARY, extent=Extent.REFERENCED, length=layout[-1].name))
-    return EventSchema("", "", "", "", source="etwnav").with_layout(layout)
+    return schema.with_layout(layout)
+
+
+def numbers_in(schema: EventSchema, names: Sequence[str], data: Array, starts: Array, sizes: Array) -> Array:
+    """A row of int64 for each of these integer fields, with 0 where a payload ends before it."""
+    wanted = [schema.paths[name][0] for name in names]
+    locator = Locator(schema, data, starts.astype(np.int64), sizes.astype(np.int64), wanted)
+    numbers = np.zeros((len(wanted), len(starts)), np.int64)
+    for field, values in zip(wanted, numbers, strict=True):
+        spans = locator.spans(field, field)
+        values[spans.rows] = gather(data, spans.starts, f"<u{field.size}").astype(np.int64)
+    return numbers
 
 
 def frames_in(payloads: Payloads, number: int, data: Array, starts: Array, sizes: Array) -> Frames:
     """The frames in payloads of one type. That of a payload that does not decode is empty."""
+    return with_ip_lengths(with_true_media(logged_frames(payloads, number, data, starts, sizes)))
+
+
+def logged_frames(payloads: Payloads, number: int, data: Array, starts: Array, sizes: Array) -> Frames:
+    """Frames, or parts of frames, with the medium and the length that their events state."""
     kind, schema = payloads.timeline.types[number], frame_schema(payloads, number)
-    names = ("Payload", "PacketType", "OriginalPayloadSize") if kind.provider == PKTMON else ("Payload",)
-    wanted = [schema.paths[name][0] for name in names]
-    locator = Locator(schema, data, starts.astype(np.int64), sizes.astype(np.int64), wanted, last=wanted[0])
-    at, length, original, medium = np.zeros((4, len(starts)), np.int64)
-    spans = locator.spans(wanted[0], wanted[0])
+    payload = schema.paths["Payload"][0]
+    locator = Locator(schema, data, starts.astype(np.int64), sizes.astype(np.int64), [payload], last=payload)
+    at, length, original = np.zeros((3, len(starts)), np.int64)
+    spans = locator.spans(payload, payload)
     at[spans.rows], length[spans.rows] = spans.starts, spans.sizes
-    for field, values in zip(wanted[1:], (medium, original), strict=False):
-        spans = locator.spans(field, field)
-        values[spans.rows] = gather(data, spans.starts, f"<u{field.size}")
-    if kind.provider == NDIS_CAPTURE:
+    medium, vlan = np.full(len(starts), ETHERNET), np.full(len(starts), -1)
+    is_cut = np.zeros(len(starts), np.bool_)
+    if kind.provider == PKTMON:
+        medium, original = numbers_in(schema, ("PacketType", "OriginalPayloadSize"), data, starts, sizes)
+    elif kind.provider == NDIS_CAPTURE:
         is_wan, is_wifi = kind.keywords & _KW_WIRELESS_WAN, kind.keywords & _KW_NATIVE_802_11
         medium[:] = WIFI if is_wifi else RAW_IP if is_wan else ETHERNET
-    return Frames(data, at, length, np.maximum(original, length), medium)
+        is_cut[:] = bool(kind.keywords & _KW_TRUNCATED)
+        if kind.id == SWITCH_FRAGMENT:
+            ends = (starts + sizes)[spans.rows]
+            vlan[spans.rows] = _switch_vlans(data, spans.starts + spans.sizes, ends, kind.pointer_size)
+    return Frames(data, at, length, np.maximum(original, length), medium, vlan, is_cut)
+
+
+def _switch_vlans(data: Array, starts: Array, ends: Array, pointer_size: int) -> Array:
+    """From `OOBDataSize` and `OOBData`, which lie at `starts`. -1 for none."""
+    slot = _VLAN_SLOT * pointer_size
+    at = np.flatnonzero(starts + 4 + slot + 2 <= ends)
+    at = at[gather(data, starts[at], "<u4") >= slot + 2]
+    vlan = np.zeros(len(starts), np.int64)
+    vlan[at] = gather(data, starts[at] + 4 + slot, "<u2") >> 4
+    return np.where(vlan > 0, vlan, -1)
 
 
 def map_frames(
@@ -143,28 +217,36 @@ def _joined(payloads: Payloads, heads: Array) -> Frames:
     parts = rows[ranges(first, first + counts)]
 
     pieces, held = [], 0
-    starts, sizes, medium = np.zeros((3, len(parts)), np.int64)
-    for _, which, frames in payloads.map(parts, lambda *batch: frames_in(payloads, *batch)):
+    starts, sizes, medium, vlan, is_cut = np.zeros((5, len(parts)), np.int64)
+    for _, which, frames in payloads.map(parts, lambda *batch: logged_frames(payloads, *batch)):
         pieces.append(frames.data[ranges(frames.starts, frames.starts + frames.sizes)])
         starts[which] = held + np.cumsum(frames.sizes) - frames.sizes
         sizes[which], medium[which] = frames.sizes, frames.medium
+        vlan[which], is_cut[which] = frames.vlan, frames.length_unknown
         held += len(pieces[-1])
     first = np.cumsum(counts) - counts
     totals = np.add.reduceat(sizes, first)
     data = np.concatenate(pieces)[ranges(starts, starts + sizes)]
-    return Frames(data, np.cumsum(totals) - totals, totals, totals, medium[first])
+    vlan, is_cut = np.maximum.reduceat(vlan, first), np.add.reduceat(is_cut, first) > 0
+    whole = Frames(data, np.cumsum(totals) - totals, totals, totals, medium[first], vlan, is_cut)
+    return with_ip_lengths(with_true_media(whole))
 
 
 def frame_at(payloads: Payloads, row: int) -> Frames:
     """The one frame that begins at an event, read through the cache of buffers."""
     timeline = payloads.timeline
-    number = int(timeline.type[row])
-    kind = timeline.types[number]
+    kind = timeline.types[int(timeline.type[row])]
     if kind.provider == NDIS_CAPTURE and not kind.keywords & _KW_PACKET_END:
         return _joined(payloads, np.array([row]))
+    return frames_in(payloads, *batch_of_one(payloads, row))
+
+
+def batch_of_one(payloads: Payloads, row: int) -> tuple[int, Array, Array, Array]:
+    """An event's type and payload, as `Payloads.map` hands them out."""
+    timeline = payloads.timeline
     payload = timeline.raw(row)[timeline.payload_at[row] :]
     data = np.frombuffer(payload + bytes(8), np.uint8)
-    return frames_in(payloads, number, data, np.array([0]), np.array([len(payload)]))
+    return int(timeline.type[row]), data, np.array([0]), np.array([len(payload)])
 
 
 def frame_columns(payloads: Payloads, name: str, progress: Progress = silent) -> list[Column]:

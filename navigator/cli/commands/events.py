@@ -132,10 +132,13 @@ def group(
 @command("packets", 'etwnav packets lab.etl -f "tcp.port == 443"')
 def packets(call: Call, format: Format = TableFormat.table, limit: Limit = None) -> None:
     """List captured packets and the components that each crossed."""
-    from navigator.analysis.packets import packets
+    from navigator.analysis.packets import JOINED_BY_CONTENT, no_packets_reason, packets
 
     with call.working() as (model, selected, _):
         frame = packets(model, selected)
     advice = "this trace has no packets: capture them with pktmon, or with netsh trace start capture=yes"
     captured = any(map(carries_frame, model.timeline.types))
-    show(frame, format, limit, empty="no packet has an event that passes the filter" if captured else advice)
+    empty = "no packet has an event that passes the filter" if captured else advice
+    show(frame, format, limit, empty=no_packets_reason(model) or empty)
+    if (frame["evidence"] == "assumed").any():
+        warn(JOINED_BY_CONTENT)
