@@ -6,7 +6,7 @@ import numpy as np
 
 from decoders.arrays import Array
 from decoders.etl import layout
-from decoders.etl.kernel_words import WORDS
+from decoders.etl.kernel_words import LAST_VERSION, WORDS
 from decoders.intern import MIX
 from decoders.jit import kernel
 
@@ -113,10 +113,11 @@ def scan_records(
                 hook = (first >> 48) & 0xFFFF
                 out[n, TYPE_LOW], out[n, TYPE_HIGH] = hook << 16 | header_type << 8 | first & 0xFF, 0
                 row, wide = hooks[hook], HEADER_TABLE[header_type, 2] >> 3
-                out[n, HOOK] = row
+                out[n, HOOK], version = row, min(first & 0xFF, LAST_VERSION)
                 for slot in range(WORDS + 2 if row else 0):
-                    offset, width = payload + fields[row, wide, slot, 0], fields[row, wide, slot, 1]
-                    if width == 0 or offset + width > end:
+                    offset, width = fields[row, version, wide, slot, 0], fields[row, version, wide, slot, 1]
+                    offset += payload if offset >= 0 else end
+                    if width == 0 or offset < payload or offset + width > end:
                         continue
                     value = word[offset] if width == 8 else word[offset] & ((1 << 8 * width) - 1)
                     shift = 32 if slot == WORDS else 0

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from decoders.arrays import groups, latest
-from decoders.etl.kernel_words import CALL_ROLES, Role, role_of
+from decoders.arrays import Array, groups, latest, take
+from decoders.etl.kernel_words import CALL_ROLES, Role, logged_by_caller, role_of
 from decoders.etl.layout import NO_ID
 from decoders.etl.scan import Scan
 from decoders.workers import in_parallel
@@ -33,13 +33,24 @@ def fill_in_threads(scan: Scan) -> None:
     threads = np.flatnonzero((kernel_roles == Role.THREAD_BEGIN) | (kernel_roles == Role.THREAD_END))
     thread_pids, thread_tids, thread_rows = words[threads, 0], words[threads, 1], kernel_rows[threads]
 
-    def fill(start: int) -> None:
-        no_pid = (start + np.flatnonzero(pid[start : start + _BLOCK_ROWS] == NO_ID)).astype(np.int32)
-        rows = no_pid[(tid[no_pid] == NO_ID) & in_passing[types[no_pid]]]
+    by_caller = np.array([logged_by_caller(kind) for kind in scan.types])
+
+    def take_running_thread(rows: Array) -> None:
         for number, at in groups(cpu[rows]):
             if number in running:
                 switch_rows, tids = running[number]
                 tid[rows[at]] = tids[np.searchsorted(switch_rows, rows[at])]
+
+    def fill(start: int) -> None:
+        if by_caller.any():
+            rows = start + np.flatnonzero(by_caller[types[start : start + _BLOCK_ROWS]])
+            rows = rows[(tid[rows] == NO_ID) & (pid[rows] != NO_ID)]
+            take_running_thread(rows)
+            # A thread may act on another process, and an event's thread must be one of its process.
+            found = latest(thread_tids, thread_rows, tid[rows], rows, or_next=True)
+            tid[rows[take(thread_pids, found) != pid[rows]]] = NO_ID
+        no_pid = (start + np.flatnonzero(pid[start : start + _BLOCK_ROWS] == NO_ID)).astype(np.int32)
+        take_running_thread(no_pid[(tid[no_pid] == NO_ID) & in_passing[types[no_pid]]])
         pid[no_pid[tid[no_pid] == 0]] = 0
         rows = no_pid[(tid[no_pid] != NO_ID) & (tid[no_pid] != 0)]
         found = latest(thread_tids, thread_rows, tid[rows], rows, or_next=True)

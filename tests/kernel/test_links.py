@@ -13,11 +13,11 @@ TIMER_DPC, THREADED_DPC, WDF_ISR, WDF_PASSIVE_ISR, WDF_DPC = 69, 66, 96, 97, 98
 
 
 def enqueue(machine, time_ns, key, cpu):
-    machine.kernel(time_ns, 0x0F, 100, struct.pack("<QiIIB3x", key, 1, 1, 0, 1), cpu)
+    machine.kernel(time_ns, 0x0F, 100, machine.pointers(key) + struct.pack("<iIIB3x", 1, 1, 0, 1), cpu)
 
 
 def execute(machine, time_ns, routine, key, cpu):
-    machine.kernel(time_ns, 0x0F, 101, struct.pack("<QQ", routine, key), cpu)
+    machine.kernel(time_ns, 0x0F, 101, machine.pointers(routine, key), cpu)
 
 
 def test_the_latest_claimed_isr_of_the_module_queues_its_next_dpc(machine, tmp_path):
@@ -67,7 +67,7 @@ def test_readying_links_to_the_threads_next_run(machine, tmp_path):
 
 
 def test_queue_events_link_by_key_across_cpus_and_overrule_the_guess(machine, tmp_path):
-    first, second = 0x1_0000_0010, 0x2_0000_0010
+    first, second = (n << 8 * machine.pointer_size - 8 | 0x10 for n in (1, 2))
     machine.isr(100, 120, machine.nic).isr(130, 150, machine.nic, cpu=1)
     enqueue(machine, 110, first, 0)
     enqueue(machine, 140, second, 1)
