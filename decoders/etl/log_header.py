@@ -14,6 +14,7 @@ HEAD_SIZE = layout.BUFFER_HEADER_SIZE + 0x10000
 
 EVENT_TRACE_FILE_MODE_CIRCULAR = 0x2
 EVENT_TRACE_USE_KBYTES_FOR_SIZE = 0x2000
+EVENT_TRACE_RELOG_MODE = 0x10000
 _SYSTEM_HEADER_SIZE = 32
 _TIME_ZONE_SIZE = 176
 _BEFORE_NAMES = struct.Struct("<IBBxxIIqIIIIIIII")
@@ -39,6 +40,8 @@ class LogHeader:
     frequency: int
     clock_name: str
     """"unknown" where the header names no usable clock."""
+    counter_frequency: int
+    """Of the performance counter, which need not be the clock. Zero where the header's is unusable."""
     session: str
 
     @property
@@ -53,6 +56,11 @@ class LogHeader:
     @property
     def circular(self) -> bool:
         return bool(self.mode & EVENT_TRACE_FILE_MODE_CIRCULAR)
+
+    @property
+    def relogged(self) -> bool:
+        """Written by merging, and not by a live session."""
+        return bool(self.mode & EVENT_TRACE_RELOG_MODE)
 
     @property
     def buffers_expected(self) -> int:
@@ -115,5 +123,6 @@ def parse_log_header(head: bytes, name: str) -> LogHeader:
         start_ticks=int.from_bytes(record[layout.TIME : layout.TIME + 8], "little", signed=True),
         frequency=frequency if usable else 10**7,
         clock_name=_CLOCK_NAMES[clock] if usable else "unknown",
+        counter_frequency=counter_frequency if 0 < counter_frequency <= MAX_FREQUENCY else 0,
         session=names.partition("\0")[0],
     )

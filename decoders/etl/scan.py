@@ -13,9 +13,11 @@ import numpy as np
 from decoders.arrays import Array, words_at_every_byte
 from decoders.errors import FileError
 from decoders.etl import scan_kernel as k
+from decoders.etl.buffer_stamps import stamps_to_ticks
 from decoders.etl.buffers import find_buffers
 from decoders.etl.event_type import EventType
 from decoders.etl.kernel_words import ROLE_OF_ROW, TIMED_ROLES, WORDS, role_of, scan_tables
+from decoders.etl.layout import BUFFER_TIMESTAMP
 from decoders.etl.log_header import HEAD_SIZE, LogHeader, parse_log_header
 from decoders.etl.reader import CHUNK_BYTES, Chunk, chunked, read_chunk
 from decoders.etl.record import parse_record
@@ -129,7 +131,8 @@ class _Scanner:
             # Room for the smallest records there are, of which only the rows in use are ever touched.
             self._scratch.out = np.empty((len(chunk.data) // 7, k.COLUMNS), np.int64)
         out, words = self._scratch.out, words_at_every_byte(chunk.data)
-        out = out[: k.scan_records(words, chunk.starts, chunk.lengths, *scan_tables(), out, report)]
+        stamps = stamps_to_ticks(self.header, words[chunk.starts + BUFFER_TIMESTAMP])
+        out = out[: k.scan_records(words, chunk.starts, chunk.lengths, stamps, *scan_tables(), out, report)]
         counts, ticks = report[:, k.RECORDS], out[:, k.TICKS].copy()
         self._first_ticks[part][counts > 0] = ticks[(np.cumsum(counts) - counts)[counts > 0]]
 

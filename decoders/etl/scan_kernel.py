@@ -69,14 +69,22 @@ def _message_header(word: Array, at: int, end: int, out: Array, n: int) -> int:
 
 @kernel
 def scan_records(
-    word: Array, starts: Array, lengths: Array, hooks: Array, fields: Array, out: Array, report: Array
+    word: Array,
+    starts: Array,
+    lengths: Array,
+    stamps: Array,
+    hooks: Array,
+    fields: Array,
+    out: Array,
+    report: Array,
 ) -> int:
-    """`word` holds a word at every byte; `hooks` and `fields` are `scan_tables()`. Returns the row count."""
+    """`word` holds a word at every byte, and `stamps` each buffer's time in ticks. `hooks` and `fields` are
+    `scan_tables()`. Returns the row count."""
     n = 0
     for buffer in range(len(starts)):
         at = starts[buffer] + layout.BUFFER_HEADER_SIZE
         stop = starts[buffer] + lengths[buffer]
-        ticks = word[starts[buffer] + layout.BUFFER_TIMESTAMP]
+        ticks = stamps[buffer]
         first_row, lost = n, False
         while at + 8 <= stop:
             first = word[at]

@@ -55,7 +55,7 @@ class EtlWriter:
                 f"a buffer of {buffer_size:,} bytes must be a multiple of 8 and hold the log header"
             )
         self._pending: dict[int, bytearray] = {}
-        self._last_ticks: dict[int, int] = {}
+        self._last_stamp: dict[int, int] = {}
         self._buffer_count = 1
         self._partial = self.path.parent / f".{self.path.name}.{os.urandom(4).hex()}.part"
 
@@ -74,17 +74,17 @@ class EtlWriter:
                 self._file.close()
             self._partial.unlink(missing_ok=True)
 
-    def add(self, cpu: int, record: bytes, ticks: int = 0) -> None:
-        """Append one record. `ticks` stamps its buffer: Windows merges buffers by that time."""
+    def add(self, cpu: int, record: bytes, stamp: int = 0) -> None:
+        """Append one record. A buffer gets the `stamp` of its last: ticks or, in a merged trace, a FILETIME."""
         record = _padded(record)
         self._check_fits(len(record))
         if len(self._pending.setdefault(cpu, bytearray())) + len(record) > self._room:
             self._flush(cpu)
         self._pending[cpu] += record
-        self._last_ticks[cpu] = ticks
+        self._last_stamp[cpu] = stamp
 
     def add_many(
-        self, cpu: int, data: NDArray[np.uint8], ends: NDArray[np.int64], ticks: NDArray[np.int64]
+        self, cpu: int, data: NDArray[np.uint8], ends: NDArray[np.int64], stamps: NDArray[np.int64]
     ) -> None:
         """Append records that lie back to back in `data`, each padded to 8 bytes and ending at `ends`."""
         pending = self._pending.setdefault(cpu, bytearray())
@@ -95,7 +95,7 @@ class EtlWriter:
             if fitting > done:
                 end = int(ends[fitting - 1])
                 pending += data[start:end].data
-                self._last_ticks[cpu] = int(ticks[fitting - 1])
+                self._last_stamp[cpu] = int(stamps[fitting - 1])
                 done, start = fitting, end
             if done < len(ends):
                 self._flush(cpu)
@@ -109,7 +109,7 @@ class EtlWriter:
         body = compress_bytes(records) if self._compress else records.ljust(self._room, b"\xff")
         flags = _FLAG_WIDE_CPU | (_FLAG_COMPRESSED if self._compress else 0)
         header = _buffer_header(
-            len(body), len(records), self._last_ticks[cpu], self._buffer_count, cpu, flags
+            len(body), len(records), self._last_stamp[cpu], self._buffer_count, cpu, flags
         )
         with self._file_errors():
             self._file.write(header)
@@ -158,7 +158,7 @@ def _padded(record: bytes) -> bytes:
 def _buffer_header(
     stored_bytes: int,
     record_bytes: int,
-    ticks: int,
+    stamp: int,
     sequence: int,
     cpu: int,
     flags: int,
@@ -166,5 +166,5 @@ def _buffer_header(
 ) -> bytes:
     size, filled = _BUFFER_HEADER.size + stored_bytes, _BUFFER_HEADER.size + record_bytes
     return _BUFFER_HEADER.pack(
-        size, filled, filled, ticks, sequence, cpu, _LOGGER_ID, _STATE_FLUSHED, filled, flags, kind
+        size, filled, filled, stamp, sequence, cpu, _LOGGER_ID, _STATE_FLUSHED, filled, flags, kind
     )

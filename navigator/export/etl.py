@@ -8,6 +8,7 @@ import numpy as np
 
 from decoders.arrays import Array, distinct, groups, ranges
 from decoders.errors import UsageError
+from decoders.etl.buffer_stamps import filetime_stamps, stamps_in_filetime
 from decoders.etl.layout import BUFFER_HEADER_SIZE
 from decoders.etl.writer import DEFAULT_BUFFER_BYTES, EtlWriter
 from navigator.export.job import Job
@@ -27,7 +28,7 @@ def write(job: Job, path: Path) -> int:
             "export those of each apart, or choose another format"
         )
     files = [number for number, base in enumerate(bases) if base in used]
-    # Times count from the start of the earliest file, so its header is the one to keep.
+    # Times count from the start of the earliest file, so its header, and its kind of stamp, are kept.
     anchor = min(files, key=lambda number: timeline.files[number].header.start_filetime)
     is_header = np.array(
         [(kind.kind, kind.group, kind.opcode) == ("kernel", 0, 0) for kind in timeline.types]
@@ -47,14 +48,17 @@ def write(job: Job, path: Path) -> int:
     largest = max(int(timeline.size[rows].max(initial=0)), len(header)) + BUFFER_HEADER_SIZE + 8
     buffer_size = DEFAULT_BUFFER_BYTES * (1 + (largest > DEFAULT_BUFFER_BYTES))
     clock, shift_ns = clocks[anchor]
+    source = timeline.files[anchor]
+    in_filetime = stamps_in_filetime(source.header, source.reader)
     with EtlWriter(path, header, buffer_size=buffer_size) as writer:
         writer.end_filetime = max(timeline.files[number].header.end_filetime for number in files)
         for batch in job.batches(rows):
             words, starts, lengths = _records(timeline, batch)
             for cpu, at in groups(timeline.cpu[batch]):
                 data = words[ranges(starts[at], starts[at] + lengths[at])].view(np.uint8)
-                ticks = clock.to_ticks(timeline.time_ns[batch[at]] - shift_ns)
-                writer.add_many(cpu, data, np.cumsum(lengths[at]) * 8, ticks)
+                time_ns = timeline.time_ns[batch[at]] - shift_ns
+                stamps = filetime_stamps(source.header, time_ns) if in_filetime else clock.to_ticks(time_ns)
+                writer.add_many(cpu, data, np.cumsum(lengths[at]) * 8, stamps)
     return len(rows) + 1
 
 
