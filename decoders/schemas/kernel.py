@@ -12,11 +12,12 @@ from typing import Any
 
 from decoders.etl.event_type import EventType
 from decoders.schemas.field_types import make_field
-from decoders.schemas.model import UNKNOWN_VERSION, EventSchema, Field, Repeat, ValueNames
+from decoders.schemas.model import UNKNOWN_VERSION, EventSchema, Field, Repeat, Ticks, ValueNames
 
 SOURCE = "kernel"
 KERNEL_PROVIDER = "Windows Kernel"
 
+_TICK_HINTS = {"moment": Ticks.MOMENT, "elapsed": Ticks.ELAPSED}
 _FIELD = re.compile(
     r"(?P<name>\w+):(?P<type>\w+)(?:\((?P<length>\w+)\))?(?:\[(?P<count>\w*)\])?"
     r"(?:/(?P<hint>\w+))?(?P<optional>\?)?"
@@ -96,7 +97,7 @@ def _fields(layout: str, table: dict[str, Any], pointer_size: int) -> Iterator[F
             count=Repeat.TO_END if match["count"] == "" else _size(match["count"]),
             names=_names(table, name),
         )
-        yield replace(field, optional=bool(match["optional"]))
+        yield replace(field, optional=bool(match["optional"]), ticks=_TICK_HINTS.get(match["hint"]))
 
 
 def _size(text: str | None) -> int | str | None:

@@ -97,6 +97,15 @@ class Repeat(Enum):
     """As many fixed-size elements as fit."""
 
 
+class Ticks(Enum):
+    """What an integer that counts clock ticks stands for. Only the trace knows how long a tick is."""
+
+    MOMENT = auto()
+    """A reading of the session's clock."""
+    ELAPSED = auto()
+    """A length, on the performance counter whatever the session's clock."""
+
+
 @dataclass(frozen=True, eq=False)
 class ValueNames:
     """Names for the values, or with `flags` the bits, of an integer."""
@@ -134,6 +143,7 @@ class Field:
     names: ValueNames | None = None
     is_address: bool = False
     """A pointer that may be a code address."""
+    ticks: Ticks | None = None
     optional: bool = False
     """The payload may end just before this top-level field."""
 

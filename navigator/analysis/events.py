@@ -14,7 +14,9 @@ from decoders.etl.clock import UNIX_FILETIME
 from decoders.etl.kernel_words import Role
 from decoders.etl.layout import NO_ID
 from decoders.schemas import columns
+from decoders.schemas.model import Field
 from decoders.schemas.values import to_json
+from navigator.analysis.tick_labels import tick_labels
 from navigator.graph.names import guid_column
 from navigator.model import Model
 from navigator.spelling import suggestion
@@ -124,39 +126,56 @@ def rendered(model: Model, rows: Array) -> pl.DataFrame:
     """The columns that come from payloads."""
     import polars as pl
 
-    def render(kind: int, *where: Array) -> tuple[pl.DataFrame, list[pl.Series]]:
+    def render(kind: int, *where: Array) -> tuple[pl.DataFrame, dict[Field, pl.Series]]:
         schema = model.payloads.schemas[kind]
-        pointers = [field.name for field in schema.fields if field.is_address and not field.is_array]
-        addresses = [columns.field_column(schema, name, *where).alias(name) for name in pointers]
-        return columns.render_columns(schema, *where), addresses
+        fields = [
+            field for field in schema.fields if (field.is_address or field.ticks) and not field.is_array
+        ]
+        values = {field: columns.field_column(schema, field.name, *where) for field in fields}
+        return columns.render_columns(schema, *where), values
 
     parts = list(model.payloads.map(rows, render))
     if not parts:
         return pl.DataFrame(schema=dict.fromkeys(_RENDERED, pl.String))
     order = np.empty(len(rows), np.int64)
     order[np.concatenate([which for _, which, _ in parts])] = np.arange(len(rows))
-    frames = [_with_addresses(model, rows[which], *result).select(_RENDERED) for _, which, result in parts]
+    frames = [_with_labels(model, rows[which], *result).select(_RENDERED) for _, which, result in parts]
     return pl.concat(frames)[order]
 
 
-def _with_addresses(
-    model: Model, rows: Array, frame: pl.DataFrame, pointers: list[pl.Series]
+def _with_labels(
+    model: Model, rows: Array, frame: pl.DataFrame, values: dict[Field, pl.Series]
 ) -> pl.DataFrame:
-    """Labels each pointer that lies in an image with its module and offset, or its function."""
+    """Adds the labels that take more than a schema: the time of ticks, and the name of a pointer."""
     import polars as pl
 
-    for values in pointers if len(model.inventory.images) else ():
-        addresses = values.fill_null(0).to_numpy()
-        images = model.inventory.image(addresses, rows)
-        if len(inside := np.flatnonzero(images >= 0)):
-            numbers = np.full(len(rows), -1)
-            numbers[inside], texts = model.addresses.names(addresses[inside], images[inside])
-            member = pl.lit(
-                texts_at([f"{to_json(values.name)}:{to_json(text)}}}" for text in texts], numbers)
-            )
-            opening = (pl.col("labels").str.strip_suffix("}") + ",").fill_null("{")
-            frame = frame.with_columns(labels=pl.coalesce(opening + member, "labels"))
-    return frame
+    members = []
+    for field, column in values.items():
+        key = to_json(field.name)
+        if field.ticks:
+            texts = pl.lit(tick_labels(model.timeline, rows, field.ticks, column))
+            members.append(pl.concat_str(pl.lit(f'{key}:"'), texts, pl.lit('"')))
+        elif len(model.inventory.images):
+            numbers, names = _address_names(model, rows, column.fill_null(0).to_numpy())
+            if names:
+                members.append(pl.lit(texts_at([f"{key}:{to_json(name)}" for name in names], numbers)))
+    if not members:
+        return frame
+    known = pl.col("labels").str.strip_prefix("{").str.strip_suffix("}")
+    joined = frame.select(pl.concat_str(known, *members, separator=",", ignore_nulls=True))
+    return frame.with_columns(
+        joined.select(
+            labels=pl.when(pl.first() != "").then(pl.concat_str(pl.lit("{"), pl.first(), pl.lit("}")))
+        )
+    )
+
+
+def _address_names(model: Model, rows: Array, addresses: Array) -> tuple[Array, list[str]]:
+    """For each pointer that lies in an image, the number of its module and offset, or its function."""
+    images, numbers = model.inventory.image(addresses, rows), np.full(len(rows), -1)
+    inside = np.flatnonzero(images >= 0)
+    numbers[inside], names = model.addresses.names(addresses[inside], images[inside])
+    return numbers, names
 
 
 def _expanded(model: Model, frame: pl.DataFrame, rows: Array, name: str) -> pl.DataFrame:

@@ -12,6 +12,7 @@ from decoders.schemas.decode import leaves
 from decoders.schemas.model import Field
 from decoders.schemas.values import plain_text
 from navigator.analysis.packets import sighting_text
+from navigator.analysis.tick_labels import tick_label
 from navigator.graph import kinds
 from navigator.model import Model
 from navigator.query.columns import COLUMNS
@@ -62,10 +63,12 @@ def field_values(model: Model, row: int, path: str) -> list[Any]:
 
 
 def value_text(model: Model, row: int, field: Field, value: Any, *, full: bool = False) -> str:
-    """A number's reading or an address's name stands for it, or with `full` follows it."""
+    """A number's reading, the time of ticks or an address's name stands for it, or with `full` follows it."""
     text, reading = plain_text(value), None
     if field.names:
         reading = field.names.reading(value, field.size)
+    elif field.ticks:
+        reading = tick_label(model.timeline, row, field.ticks, value)
     elif field.is_address:
         reading = model.addresses.text(int(value, 16) if isinstance(value, str) else value, row)
         reading = None if reading.startswith("0x") else reading
