@@ -75,7 +75,7 @@ class EtlWriter:
             self._partial.unlink(missing_ok=True)
 
     def add(self, cpu: int, record: bytes, stamp: int = 0) -> None:
-        """Append one record. A buffer gets the `stamp` of its last: ticks or, in a merged trace, a FILETIME."""
+        """Append one record. A buffer gets the `stamp` of its last: ticks, or a FILETIME."""
         record = _padded(record)
         self._check_fits(len(record))
         if len(self._pending.setdefault(cpu, bytearray())) + len(record) > self._room:

@@ -1,129 +1,126 @@
-"""Finds the event that each stack record belongs to, and the frames of one event."""
+"""The halves that make up each event's stack. Every view of stacks, and slices too, go by this join."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from decoders.arrays import Array, distinct, find, groups, latest, ranges, take
-from decoders.etl.kernel_words import CALL_ROLES, STACK_ROLES, Role
+from decoders.arrays import Array, distinct, take
+from navigator.analysis.stack_deferral import deferral, has_user_code, matched, waiting
+from navigator.analysis.stack_halves import extended_halves, recorded_halves, rows_with_spare_items
+from navigator.analysis.stack_records import owners, stack_records
 from navigator.index.timeline import Timeline
 from navigator.model import Model
+from navigator.progress import Progress, silent
 
-FULL_FRAMES_AT = 16
-"""In a stack record, frames follow a time, a PID and a TID. In a key's definition, they follow the key."""
+__all__ = ["joined_halves", "owners", "stack_of", "stack_records", "stack_rows_needed", "unjoined_records"]
 
-_IDLE_KEYS = 0xFFFF0000
-"""Idle threads all have TID 0, so each CPU's stands as this plus the CPU."""
-
-
-@dataclass(frozen=True)
-class StackRecords:
-    """Full stacks and uses of keys, in order of the time of the event that each names."""
-
-    rows: Array
-    event_ns: Array
-    frames_row: Array
-    """The record that holds the frames: the same one, its key's definition, or -1 if that was lost."""
+_THREADS_KEPT = 64
+_joined_threads: WeakKeyDictionary[Timeline, dict[int, Array]] = WeakKeyDictionary()
 
 
-_records: WeakKeyDictionary[Timeline, StackRecords] = WeakKeyDictionary()
-
-
-def stack_records(timeline: Timeline) -> StackRecords:
-    if timeline not in _records:
-        rows, words = timeline.kernel(*STACK_ROLES)
-        frames_row = rows.copy()
-        keyed = np.flatnonzero(timeline.role_of_type[timeline.type[rows]] != Role.STACK)
-        if len(keyed):
-            frames_row[keyed] = _definitions(timeline, rows[keyed], words[keyed, 1])
-        order = np.argsort(words[:, 0], kind="stable")
-        _records[timeline] = StackRecords(rows[order], words[order, 0], frames_row[order])
-    return _records[timeline]
-
-
-def _definitions(timeline: Timeline, use_rows: Array, keys: Array) -> Array:
-    """A key is defined after its uses and then reused, so each use takes the next definition in its file."""
-    rows, words = timeline.kernel(Role.STACK_DEFINITION)
-    found, last = np.full(len(use_rows), -1, np.int32), len(timeline)
-    for file, at in groups(timeline.file[use_rows]):
-        own = np.flatnonzero(timeline.file[rows] == file)
-        known, numbers = np.unique(words[own, 0], return_inverse=True)
-        wanted = find(known, keys[at]) + 1
-        following = latest(numbers + 1, last - rows[own], wanted, last - use_rows[at], or_next=False)
-        found[at] = take(rows[own], following)
-    return found
-
-
-def owners(timeline: Timeline, rows: Array, event_ns: Array) -> Array:
-    """The event of each stack record, or -1. `event_ns` ascends.
-
-    A record names a time and a thread. Of that thread's events at that time, a sample is likeliest, and an
-    ISR, a DPC or what merging added is least so. Failing those it is a kernel event on the record's CPU,
-    since many of them name no thread, or another one than that which ran.
-    """
-    low, high = timeline.time_ns.searchsorted(event_ns), timeline.time_ns.searchsorted(event_ns, "right")
-    new = np.r_[True, event_ns[1:] != event_ns[:-1]][: len(rows)]
-    candidates = ranges(low[new], high[new])
-    role, kind = timeline.role_of_type, np.array([kind.kind for kind in timeline.types])
-    walked = ~np.isin(role, (*STACK_ROLES, Role.STACK_DEFINITION))
-    attempts = (
-        (role == Role.SAMPLE, _threads),
-        (walked & ~np.isin(role, CALL_ROLES) & (kind != "classic"), _threads),
-        (walked, _threads),
-        (walked & (kind == "kernel"), Timeline.lane),
-    )
-    found = np.full(len(rows), -1, np.int32)
-    for machine in distinct(timeline.machine(rows)).tolist():
-        left = np.flatnonzero(timeline.machine(rows) == machine)
-        own = candidates[timeline.machine(candidates) == machine]
-        for types, key in attempts:
-            if not len(left):
-                break
-            events, before = own[types[timeline.type[own]]], np.minimum(high[left] - 1, rows[left])
-            at = latest(key(timeline, events), events, key(timeline, rows[left]), before, or_next=False)
-            event = take(events, at)
-            fits = event >= low[left]
-            found[left[fits]], left = event[fits], left[~fits]
-    return found
-
-
-def unjoined_records(timeline: Timeline) -> int:
-    """How many stack records name an event, or use a key, that the trace lacks."""
-    records = stack_records(timeline)
-    return int(((owners(timeline, records.rows, records.event_ns) < 0) | (records.frames_row < 0)).sum())
-
-
-def _threads(timeline: Timeline, rows: Array) -> Array:
-    tids = timeline.tid[rows]
-    return np.where(tids == 0, timeline.cpu[rows].astype(np.uint32) + np.uint32(_IDLE_KEYS), tids)
+def joined_halves(timeline: Timeline, selected: Array, progress: Progress = silent) -> Array:
+    """The halves of the selected events, by event and innermost first."""
+    halves = _joined(timeline, _halves_around(timeline, selected, progress))
+    return halves[selected[halves["event"]]]  # type: ignore[no-any-return]
 
 
 def stack_of(model: Model, row: int) -> list[int]:
     """The addresses of an event's stack, innermost first; none if it has no stack."""
     timeline = model.timeline
-    records, time_ns = stack_records(timeline), timeline.time_ns[row]
-    named = slice(records.event_ns.searchsorted(time_ns), records.event_ns.searchsorted(time_ns, "right"))
-    own = owners(timeline, records.rows[named], records.event_ns[named]) == row
-    halves = [_frames(timeline, source) for source in records.frames_row[named][own].tolist() if source >= 0]
+    event_ns, time_ns = stack_records(timeline).event_ns, timeline.time_ns[row]
+    halves = recorded_halves(
+        timeline, slice(event_ns.searchsorted(time_ns), event_ns.searchsorted(time_ns, "right"))
+    )
     if timeline.types[timeline.type[row]].kind == "event":
-        halves.insert(0, timeline.record(row).stack)
-    halves = sorted(filter(None, halves), key=lambda half: not is_kernel_address(half[0]))
-    return [address for half in halves for address in half]
-
-
-def is_kernel_address(address: int | Array) -> bool | Array:
-    """The top bit, of 64 or of 32. A 64-bit process may have code where a 32-bit kernel does, which is
-    harmless: halves that look alike keep the order in which they were logged."""
-    return (address >> 63 == 1) | (address >> 31 == 1)
-
-
-def _frames(timeline: Timeline, row: int) -> list[int]:
-    record = timeline.record(row)
-    width = record.type.pointer_size
-    data = record.payload[
-        FULL_FRAMES_AT if timeline.role_of_type[timeline.type[row]] == Role.STACK else width :
+        halves = np.concatenate([halves, extended_halves(timeline, np.array([row]))])
+    halves = _in_order(halves[halves["event"] == row])
+    # Only a stack that lacks its user half depends on other events.
+    lacking = halves[waiting(halves) & (has_user_code(timeline, halves) | (halves["match_id"] != 0))]
+    if len(lacking):
+        halves = _joined_thread(timeline, int(timeline.tid[lacking["row"][0]]))
+        halves = halves[halves["event"].searchsorted(row) : halves["event"].searchsorted(row, "right")]
+    return [
+        address
+        for source, at, count, width in halves[["source", "frames_at", "count", "width"]].tolist()
+        for address in np.frombuffer(timeline.raw(source), f"<u{width}", count, at).tolist()
     ]
-    return np.frombuffer(data, f"<u{width}", len(data) // width).tolist()  # type: ignore[no-any-return]
+
+
+def stack_rows_needed(timeline: Timeline, kept: Array) -> Array:
+    """The further records that the `kept` ones need, if their stacks are to read the same without the rest.
+
+    Those are stack records, key definitions, shared user halves with the events that they name, and the
+    halves which show that a kept event has no share in a later one.
+    """
+    halves = _with_matches(timeline, _halves_around(timeline, kept))
+    shares, needed, count = deferral(timeline, halves), kept.copy(), -1
+    while count < (count := int(np.count_nonzero(needed))):
+        is_event = take(needed, halves["event"], False)
+        at = np.flatnonzero(take(needed, shares.halves["event"], False))
+        before, ahead = shares.before[at], at[shares.until[at] >= 0]
+        edges = np.bincount(ahead, minlength=len(shares.halves) + 1)
+        edges -= np.bincount(shares.until[ahead] + 1, minlength=len(edges))
+        deciding = np.r_[before[before >= 0], np.flatnonzero(np.cumsum(edges))]
+        # A stack record that lost its event might pass for that of another one.
+        for part in (
+            halves[is_event | (needed[halves["row"]] & ~halves["extended"])],
+            shares.halves[deciding],
+        ):
+            rows = np.r_[part["row"], part["event"], part["source"]]
+            needed[rows[rows >= 0]] = True
+    return np.flatnonzero(needed & ~kept)
+
+
+def unjoined_records(timeline: Timeline) -> int:
+    """How many stack records or items name an event, or use a key, that the trace lacks."""
+    records = stack_records(timeline)
+    lost = (owners(timeline, records.rows, records.event_ns) < 0) | (records.frames_row < 0)
+    return int(lost.sum() + (extended_halves(timeline, rows_with_spare_items(timeline))["source"] < 0).sum())
+
+
+def _halves_around(timeline: Timeline, selected: Array, progress: Progress = silent) -> Array:
+    """All halves of the threads that have a selected one. Those of other threads are not read."""
+    halves, spare = recorded_halves(timeline), rows_with_spare_items(timeline)
+    rows = halves["row"]
+    wanted = np.r_[rows[take(selected, halves["event"], False) | selected[rows]], spare[selected[spare]]]
+    tids = distinct(timeline.tid[wanted])
+    extended = extended_halves(timeline, spare[np.isin(timeline.tid[spare], tids)], progress)
+    return np.concatenate([halves[np.isin(timeline.tid[rows], tids)], extended])
+
+
+def _joined_thread(timeline: Timeline, tid: int) -> Array:
+    """Recent threads are kept, since a cursor comes back to them."""
+    known = _joined_threads.setdefault(timeline, {})
+    if (halves := known.get(tid)) is None:
+        spare = rows_with_spare_items(timeline)
+        recorded = recorded_halves(
+            timeline, np.flatnonzero(timeline.tid[stack_records(timeline).rows] == tid)
+        )
+        extended = extended_halves(timeline, spare[timeline.tid[spare] == tid])
+        if len(known) >= _THREADS_KEPT:
+            known.clear()
+        halves = known[tid] = _joined(timeline, np.concatenate([recorded, extended]))
+    return halves
+
+
+def _with_matches(timeline: Timeline, halves: Array) -> Array:
+    halves = halves[(halves["count"] > 0) | (halves["source"] < 0)]
+    return np.concatenate([halves, matched(timeline, halves)])
+
+
+def _joined(timeline: Timeline, halves: Array) -> Array:
+    halves = _with_matches(timeline, halves)
+    return _in_order(np.concatenate([halves, deferral(timeline, halves).lent]))
+
+
+def _in_order(halves: Array) -> Array:
+    """Those that have an event and frames. Halves that look alike stay in the order logged."""
+    at = np.flatnonzero((halves["event"] >= 0) & (halves["source"] >= 0) & (halves["count"] > 0))
+    keys = (
+        halves["event"][at].astype(np.int64) << 32
+        | ~halves["starts_in_kernel"][at] * (1 << 31)
+        | halves["row"][at]
+    )
+    return halves.take(at[np.argsort(keys, kind="stable")])

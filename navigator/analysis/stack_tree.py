@@ -39,6 +39,15 @@ class Fork:
         return int(self.paths.weight_ns[self.members].sum())
 
     @cached_property
+    def load(self) -> int:
+        """Its weight or, for events that have none, its count."""
+        return int(self.paths.load[self.members].sum())
+
+    @cached_property
+    def own_load(self) -> int:
+        return self.load - int(self.paths.load[self._going_on()].sum())
+
+    @cached_property
     def own_count(self) -> int:
         """The events whose paths end here."""
         return self.count - int(self.paths.count[self._going_on()].sum())
@@ -49,7 +58,7 @@ class Fork:
 
     @cached_property
     def children(self) -> list[Fork]:
-        """Most events first."""
+        """Heaviest first."""
         paths, members, frames_passed = self.paths, self._going_on(), len(self.trail) - 1
         if not self.trail:
             names = paths.process[members]
@@ -61,12 +70,12 @@ class Fork:
             Fork(paths, self.bottom_up, (*self.trail, paths.names[name]), members[at])
             for name, at in groups(names)
         ]
-        return sorted(children, key=lambda child: (-child.count, child.name))
+        return sorted(children, key=lambda child: (-child.load, -child.count, child.name))
 
     def hot_path(self) -> list[Fork]:
         """From here, the heaviest child again and again, while it outweighs what ends in its parent."""
         path = [self]
-        while path[-1].has_children and path[-1].children[0].count >= path[-1].own_count:
+        while path[-1].has_children and path[-1].children[0].load >= path[-1].own_load:
             path.append(path[-1].children[0])
         return path
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from decoders.arrays import Array, find
+from decoders.arrays import Array, distinct, find
 from decoders.errors import UsageError
 from decoders.etl.kernel_words import Role
 from navigator.analysis.cpu_time import module_labels, process_labels
@@ -24,8 +25,10 @@ if TYPE_CHECKING:
 GROUPINGS = ("process", "module", "function")
 
 _DEFAULT_INTERVAL_NS = 1_000_000
-_INTERVAL_EVENTS = ("PerfInfo/SetInterval", "PerfInfo/CollectionStart")
+_INTERVAL_EVENTS = ("PerfInfo/SetInterval", "PerfInfo/CollectionStart", "PerfInfo/CollectionEnd")
 _TIMER_SOURCE = 0
+_USER_STACK_EVENT = ("b675ec37-bdb6-4648-bc92-f3fdc74d3ca2", 18)
+"""Microsoft-Windows-Kernel-EventTracing logs this only to carry another event's user half."""
 
 
 @dataclass(frozen=True)
@@ -44,12 +47,18 @@ class CallPaths:
     frames: Array
     names: list[str]
 
+    @cached_property
+    def load(self) -> Array:
+        """What each path counts for in a percent or a ranking."""
+        return _load(self.count, self.weight_ns)
+
 
 def stacks(model: Model, selected: Array | None = None, *, by: str = "process") -> pl.DataFrame:
-    """Events by their process, or the module or function of their innermost frame; most first.
+    """Events by their process, or the module or function of their innermost frame; heaviest first.
 
     The events are the selected samples or, where none is selected, the selected events that have stacks.
-    `weight_ns` is the CPU time that the samples among them stand for.
+    `weight_ns` is the CPU time that the samples among them stand for, and `percent` is a share of that.
+    Other events weigh nothing, and go by their number.
     """
     import polars as pl
 
@@ -65,24 +74,38 @@ def stacks(model: Model, selected: Array | None = None, *, by: str = "process") 
             addresses, model.inventory.image(addresses, rows), offsets=False
         )
     counts = np.bincount(labels, minlength=len(names))
+    weights_ns = _sums(labels, _weights_ns(model, rows), len(names))
+    load = _load(counts, weights_ns)
     columns = {
         "name": pl.Series(names, dtype=pl.String),
         "samples": counts,
-        "weight_ns": _sums(labels, _weights_ns(model, rows), len(names)),
-        "percent": np.round(100 * counts / max(len(rows), 1), 4),
+        "weight_ns": weights_ns,
+        "percent": np.round(100.0 * load / max(int(load.sum()), 1), 4),
     }
-    return pl.DataFrame(columns).filter(pl.col("samples") > 0).sort(-pl.col("samples"), "name")
+    frame = pl.DataFrame(columns).filter(pl.col("samples") > 0)
+    return frame.sort(-pl.col("weight_ns"), -pl.col("samples"), "name")
 
 
 def folded(model: Model, selected: Array | None = None) -> Iterator[str]:
-    """Lines of `process;outermost;...;innermost count`, as flame-graph tools read them."""
-    paths = call_paths(model, selected)
+    """Lines of `process;outermost;...;innermost count`, as flame-graph tools read them.
+
+    Where samples differ in weight, the count is of `folded_unit_ns`, so that widths stay true to CPU time.
+    """
+    paths, unit_ns = call_paths(model, selected), folded_unit_ns(model, selected)
+    widths = paths.weight_ns // unit_ns if unit_ns else paths.count
     names = [printable(name).replace(";", ":") for name in paths.names]
     counts: Counter[str] = Counter()
-    for number, (process, count) in enumerate(zip(paths.process.tolist(), paths.count.tolist(), strict=True)):
+    for number, (process, count) in enumerate(zip(paths.process.tolist(), widths.tolist(), strict=True)):
         frames = paths.frames[paths.offsets[number] : paths.offsets[number + 1]].tolist()
         counts[";".join(names[name] for name in (process, *reversed(frames)))] += count
     return (f"{path} {count}" for path, count in sorted(counts.items()))
+
+
+def folded_unit_ns(model: Model, selected: Array | None = None) -> int | None:
+    """The longest time that divides the weight of every sample counted. None if they all weigh the same."""
+    rows, _ = model.timeline.kernel(Role.SAMPLE)
+    weights_ns = distinct(_weights_ns(model, rows if selected is None else rows[selected[rows]]))
+    return int(np.gcd.reduce(weights_ns)) if len(weights_ns) > 1 else None
 
 
 def call_paths(model: Model, selected: Array | None = None, progress: Progress = silent) -> CallPaths:
@@ -113,7 +136,15 @@ def sample_mask(model: Model) -> Array:
 def _counted(model: Model, selected: Array | None) -> Array:
     """Other events' stacks would distort the share of CPU time that samples stand for."""
     samples = sample_mask(model) if selected is None else sample_mask(model) & selected
-    return samples if selected is None or samples.any() else selected
+    if selected is None or samples.any():
+        return samples
+    carries = np.array([(kind.provider, kind.id) == _USER_STACK_EVENT for kind in model.timeline.types])
+    others = selected & ~model.timeline.of_types(carries)
+    return others if others.any() else selected
+
+
+def _load(counts: Array, weights_ns: Array) -> Array:
+    return weights_ns if weights_ns.any() else counts
 
 
 def _innermost(model: Model, selected: Array | None) -> tuple[Array, Array]:
@@ -133,12 +164,17 @@ def _weights_ns(model: Model, rows: Array) -> Array:
     changes = timeline.rows_of_types(payloads.types_where(lambda schema: schema.name in _INTERVAL_EVENTS))
     machines, announced = timeline.machine(sample_rows), set()
     for row, machine in zip(changes.tolist(), timeline.machine(changes).tolist(), strict=True):
-        fields = payloads.event(row).fields
-        if fields.get("SampleSource") == _TIMER_SOURCE and fields.get("NewInterval"):
-            # Sampling may have begun before the first announcement.
-            since = row if machine in announced else -1
-            interval_ns[(machines == machine) & (sample_rows > since)] = fields["NewInterval"] * 100
+        fields, opcode = payloads.event(row).fields, payloads.schema(row).opcode_name
+        if fields.get("SampleSource") != _TIMER_SOURCE or not fields.get("NewInterval"):
+            continue
+        own, new_ns = machines == machine, fields["NewInterval"] * 100
+        if machine not in announced:
+            # Sampling may have begun earlier, as in a circular log. The end's record says how it had run.
+            old_ns = 0 if opcode == "CollectionStart" else fields.get("OldInterval", 0) * 100
+            interval_ns[own] = old_ns or new_ns
             announced.add(machine)
+        if opcode != "CollectionEnd":
+            interval_ns[own & (sample_rows > row)] = new_ns
     return np.r_[interval_ns * np.maximum(words[:, 1], 1), 0][find(sample_rows, rows)]  # type: ignore[no-any-return]
 
 

@@ -1,7 +1,9 @@
 import pytest
 
 from tests.kernel.machine import APP_CODE, Machine, driver_trace
+from tests.kernel.test_sample_weights import changing_interval
 from tests.support.builder import TraceBuilder
+from tests.support.shared import shared
 from tests.symbols.conftest import driver, server, start_server
 from tests.tui.driver import navigate
 
@@ -93,3 +95,21 @@ def test_names_replace_offsets_when_a_download_ends(driver, server, tmp_path, mo
         ui.app.model.addresses.text(int(ui.app.model.graph.call_routine[0]), 0)
         assert ui.press("5").line_with("labnic.sys!nic::Ring::Reap", "2")
         assert ui.press("4").line_with("labnic.sys!NicIsr", "0.000000 s")
+
+
+def test_percents_go_by_weight(tmp_path):
+    with navigate(changing_interval().write(tmp_path / "weights.etl")) as ui:
+        ui.press("5", "v").line_with("nic.sys+0x0", "250 µs", "20.0")
+        assert tree(ui) == [["app.exe+0x0", "1"], ["nic.sys+0x0", "2"]]
+
+
+@pytest.mark.parametrize(
+    ("case", "text", "count"),
+    [("deferred-user-stack", "name == Sample", "3"), ("stack-matchid", "name == Open", "1")],
+)
+def test_the_detail_pane_and_the_tree_show_both_halves(case, text, count):
+    frames = ["app.exe+0x40", "app.exe+0x30", "ntoskrnl.exe+0x20", "ntoskrnl.exe+0x10"]
+    with navigate(shared(f"cases/{case}/trace.etl"), size=(160, 60)) as ui:
+        ui.press("&").type(text).press("g")
+        assert [line.split()[-1] for line in ui.lines if "+0x" in line][-4:] == frames[::-1]
+        assert tree(ui.press("5", "p")) == [[frame, count] for frame in frames]

@@ -136,14 +136,17 @@ def stacks(
 
     Other events count only where the filter keeps no sample.
     """
-    from navigator.analysis.stacks import folded, stacks
+    from navigator.analysis.stacks import folded, folded_unit_ns, stacks
 
     with call.working() as (model, selected, _):
         lines = list(folded(model, selected)) if format == "folded" else []
+        unit_ns = folded_unit_ns(model, selected) if lines else None
         frame = None if format == "folded" else stacks(model, selected, by=by.value)
     if frame is None:
         say(*lines[:limit])
         note_limit(limit, len(lines))
+        if unit_ns:
+            warn(f"the samples differ in weight, so each count is CPU time in units of {unit_ns:,} ns")
         if not lines:
             warn(_why_empty(model, _STACKED, "samples"))
     else:

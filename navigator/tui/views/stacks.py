@@ -156,7 +156,7 @@ class StacksView(View):
         return paged(len(parent.children), branch)
 
     def _cells(self, fork: Fork) -> list[Cell]:
-        share = fork.count / self._root.count if self._root else 0
+        share = fork.load / self._root.load if self._root else 0
         return [
             [(fork.name, BOLD if len(fork.trail) == 1 else "")],
             f"{fork.count:,}",
