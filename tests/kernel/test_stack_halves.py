@@ -2,15 +2,15 @@
 
 import random
 import struct
-from collections import Counter
+from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
 
 from decoders.etl import encode, layout
+from decoders.etl.kernel_words import STACK_ROLES, Role
 from navigator.analysis.capture import missing_capture
-from navigator.analysis.stack_frames import read_stacks
-from navigator.analysis.stack_join import stack_of, stack_rows_needed, unjoined_records
+from navigator.analysis.stack_join import owners, stack_of, stack_records, stack_rows_needed, unjoined_records
 from navigator.analysis.stacks import folded, sample_mask
 from navigator.export import export
 from tests.kernel.machine import APP_CODE, Machine, named
@@ -195,21 +195,43 @@ def test_a_cached_stack_is_the_next_definition_of_its_key(machine, tmp_path):
     assert "stacks" not in missing_capture(model)
 
 
+def halves_read_one_by_one(model):
+    """The TID, event time and frames of each stack record of a process, from its decoded fields."""
+    timeline, defined, halves = model.timeline, {}, []
+    rows, _ = timeline.kernel(*STACK_ROLES, Role.STACK_DEFINITION)
+    for row in rows[~np.isin(timeline.pid[rows], (0, 4))][::-1].tolist():
+        fields = model.payloads.event(row).fields
+        frames = [int(frame, 16) for frame in fields.get("Frames", ())]
+        if "ThreadId" not in fields:
+            defined[fields["StackKey"]] = frames
+            continue
+        time_ns = timeline.files[0].header.clock.to_ns(np.array([fields["EventTimeStamp"]]))[0]
+        halves.append((fields["ThreadId"], int(time_ns), frames or defined[fields["StackKey"]]))
+    return halves[::-1]
+
+
 @pytest.mark.parametrize(
-    ("name", "whole", "kernel_only"),
-    [("dpc-isr-win7.etl", 0, 0), ("dotnet-x64.etl.zip", 0, 0), ("diskio-win11.etl", 0, 0)],
+    ("name", "sharing", "earlier_sharing"),
+    [("dpc-isr-win7.etl", 200, 1), ("dotnet-x64.etl.zip", 304, 0), ("diskio-win11.etl", 694, 0)],
 )
-def test_real_kernel_stacks_of_processes_get_their_user_halves(name, whole, kernel_only):
+def test_real_stacks_are_those_of_a_plain_walk_of_each_thread(name, sharing, earlier_sharing):
     model = opened(shared(f"traces/{name}"))
-    found = read_stacks(model, np.ones(len(model.timeline), np.bool_))
-    innermost, outermost = (
-        found.addresses[at][found.number] for at in (found.offsets[:-1], found.offsets[1:] - 1)
-    )
-    in_kernel = (innermost >> 63 == 1) & (np.diff(found.offsets)[found.number] > 1)
-    is_system, has_user = np.isin(model.timeline.pid[found.rows], (0, 4)), outermost >> 63 == 0
-    assert not has_user[is_system].any()
-    assert Counter(has_user[in_kernel & ~is_system].tolist()) == {True: whole, False: kernel_only}
-    assert all(checked_stacks(model, found.rows[in_kernel & ~is_system][::20].tolist()))
+    timeline, pending, wanted, counts = model.timeline, defaultdict(list), {}, Counter()
+    for tid, time_ns, frames in halves_read_one_by_one(model):
+        if frames[-1] >> 63:
+            pending[tid].append((time_ns, frames))
+        elif not frames[0] >> 63:
+            for kernel_ns, kernel in pending.pop(tid, ()):
+                wanted[tid, kernel_ns] = np.sign(kernel_ns - time_ns), kernel, frames
+    records = stack_records(timeline)
+    events = owners(timeline, records.rows, records.event_ns).tolist()
+    keys = zip(timeline.tid[records.rows].tolist(), records.event_ns.tolist(), strict=True)
+    rows = {key: row for key, row in zip(keys, events, strict=True) if key in wanted and row >= 0}
+    for key, stack in zip(rows, checked_stacks(model, list(rows.values())), strict=True):
+        order, kernel, user = wanted[key]
+        assert stack == kernel + user or (order < 0 and stack == kernel)
+        counts[order] += stack == kernel + user
+    assert (counts[1], counts[-1]) == (sharing, earlier_sharing)
 
 
 def assert_a_slice_reads_the_same(model, rows, path):
