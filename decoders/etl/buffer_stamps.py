@@ -29,7 +29,7 @@ def stamps_to_ticks(header: LogHeader, stamps: Array) -> Array:
 
 def filetime_stamps(header: LogHeader, time_ns: Array) -> Array:
     """Rounded up, since a buffer is never stamped before its last record."""
-    return header.start_filetime - -time_ns // 100
+    return np.asarray(header.start_filetime - -time_ns // 100)
 
 
 def _is_filetime(header: LogHeader, stamps: Array) -> Array:

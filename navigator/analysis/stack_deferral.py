@@ -50,7 +50,7 @@ def has_user_code(timeline: Timeline, halves: Array) -> Array:
 
 def matched(timeline: Timeline, halves: Array) -> Array:
     """Copies of user halves in extended data, each naming an event whose kernel half has its match ID."""
-    halves = halves[halves["match_id"] != 0]
+    halves = halves.compress(halves["match_id"] != 0)
     if not len(halves):
         return halves
     _, ids = np.unique(halves["match_id"], return_inverse=True)

@@ -120,4 +120,4 @@ def _read_pieces(timeline: Timeline, halves: Array, pieces: _Pieces, progress: P
         numbers[which] = pieces.add(
             addresses_at(data, starts + part["frames_at"], lengths, part["width"]), lengths
         )
-    return numbers[place_of_half]  # type: ignore[no-any-return]
+    return numbers[place_of_half]

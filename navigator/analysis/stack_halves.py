@@ -93,11 +93,11 @@ def extended_halves(timeline: Timeline, rows: Array, progress: Progress = silent
             keys.append(np.where(widths[own][keyed] == 4, key & 0xFFFFFFFF, key))
             at = at + np.maximum(item & 0xFFFF, layout.ITEM_HEADER_SIZE)
     halves = np.concatenate(found)
-    if len(keyed := np.flatnonzero(halves["source"] < 0)):
+    if len(uses := np.flatnonzero(halves["source"] < 0)):
         # Until its definition is found, a key is taken for a kernel half, which is never lent.
-        halves["starts_in_kernel"][keyed] = halves["ends_in_kernel"][keyed] = True
-        sources = definitions(timeline, halves["row"][keyed], np.concatenate(keys))
-        _describe_sources(timeline, halves, keyed, sources)
+        halves["starts_in_kernel"][uses] = halves["ends_in_kernel"][uses] = True
+        sources = definitions(timeline, halves["row"][uses], np.concatenate(keys))
+        _describe_sources(timeline, halves, uses, sources)
     return halves
 
 

@@ -65,4 +65,4 @@ def _to_ns(timeline: Timeline, rows: Array, kind: Ticks, ticks: Array) -> tuple[
 def _three_digits(ns: Array) -> Array:
     """All that `duration_text` shows, so that few distinct lengths are left to spell out."""
     step = _POWERS_OF_TEN[np.maximum(np.searchsorted(_POWERS_OF_TEN, ns, "right") - 3, 0)]
-    return (ns + step // 2) // step * step  # type: ignore[no-any-return]
+    return (ns + step // 2) // step * step
