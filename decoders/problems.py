@@ -19,6 +19,8 @@ DESCRIPTIONS = {
     "unknown_clock": "The header names no usable clock, so times assume 100 ns ticks.",
     "skipped_files": "Files were left out.",
     "schema_files": "Schemas could not be read, so their events stay undecoded.",
+    "undecoded": "Events have no schema, so they have no names or fields. `info` says what would decode them.",
+    "no_packets": "pktmon logged no packets. Most likely --capture was missing, or no packet passed its filters.",
     "bad_payloads": "Payloads do not fit their schema. What decoded is shown, and the rest in hex.",
     "unjoined_stacks": "Stack records name an event, or use a key, that the trace lacks.",
     "rules": "A rule could not be applied in full.",

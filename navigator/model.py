@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from decoders.arrays import Array
 from decoders.errors import FileError, UsageError
 from decoders.problems import Problem
 from decoders.schemas.catalog import schema_files
@@ -78,7 +79,9 @@ class Model:
         self.inventory: Inventory = reuse.inventory if reuse else Inventory(self.payloads)
         self.addresses: Addresses = reuse.addresses if reuse else Addresses(self.inventory, inputs.symbols)
         self.schema_key = key_of(self.timeline.key, _digest(inputs.schema_files))
-        layer = cached("links", key_of(self.schema_key, inputs.rules.key), lambda: self._link(progress))
+        layer = cached(
+            "links", key_of(self.schema_key, inputs.rules.key), lambda: self._link(self.payloads, progress)
+        )
         release_memory()
         self._unsaved = layer.unsaved
         self.graph = Graph(self.timeline, layer)
@@ -90,22 +93,28 @@ class Model:
         """The same events, linked anew."""
         return Model(replace(self.inputs, rules=rules), progress, reuse=self)
 
-    def _link(self, progress: Progress) -> Layer:
-        draft, rules = Draft(self.timeline), self.inputs.rules
+    def linked_alone(self, rows: Array) -> Graph:
+        """The graph that these ascending rows would make by themselves, less the kernel's nodes."""
+        payloads = self.payloads.part(rows)
+        return Graph(payloads.timeline, self._link(payloads, silent))
+
+    def _link(self, payloads: Payloads, progress: Progress) -> Layer:
+        draft, rules = Draft(payloads.timeline), self.inputs.rules
         progress("Linking", 0.0)
-        unpaired = add_logged(draft, self.payloads, rules.overrides(self.payloads))
-        progress("Linking", 0.3)
-        rules.apply(draft, self.payloads, unpaired.families)
-        add_logged_spans(draft, self.payloads, unpaired)
+        unpaired = add_logged(draft, payloads, rules.overrides(payloads))
+        progress("Linking", 0.2)
+        rules.apply(draft, payloads, unpaired.families)
+        add_logged_spans(draft, payloads, unpaired)
+        del unpaired
         progress("Linking", 0.4)
         _, short_ids = together(
             lambda: add_kernel_links(draft, add_kernel_nodes(draft, self.inventory)),
-            lambda: short_id_arrays(self.timeline.ids),
+            lambda: short_id_arrays(self.timeline.ids) if payloads is self.payloads else {},
         )
         progress("Linking", 0.6)
         draft.arrays |= short_ids
         layer = draft.finish()
-        name_activities(layer, self.payloads)
+        name_activities(layer, payloads)
         progress("Linking", 0.9)
         return layer
 

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
-from decoders.problems import Problem
 from decoders.schemas.values import filetime_text
 from navigator.analysis.capture import missing_capture
-from navigator.analysis.stack_join import unjoined_records
+from navigator.analysis.problems import all_problems, audit
 from navigator.graph import kinds
 from navigator.index.coverage import cpu_coverage
-from navigator.index.store import Layer, cached
+from navigator.index.store import Layer
 from navigator.model import Model
 from navigator.progress import Progress, silent
 
@@ -26,15 +25,9 @@ def info(model: Model, progress: Progress = silent) -> dict[str, Any]:
     The first call on a trace reads every payload that could be faulty; the result is kept with the index.
     """
     timeline, graph = model.timeline, model.graph
-    audit = cached("audit", model.schema_key, lambda: _audit(model, progress))
-    providers = _providers(model, audit)
+    audited = audit(model, progress)
+    providers, problems = _providers(model, audited), all_problems(model, audited)
     by_kind = np.bincount(graph.flags & kinds.KIND_BITS, minlength=len(kinds.LINK_KINDS)).tolist()
-    problems = [
-        *model.problems,
-        *(Problem("schema_files", 1, text) for text in model.payloads.catalog.problems),
-        *_payload_problems(model, audit),
-        *[Problem("unjoined_stacks", count) for count in [audit.meta["unjoined_stacks"]] if count],
-    ]
     return {
         "events": len(timeline),
         "cpus": int(timeline.lane_starts[-1]),
@@ -71,28 +64,9 @@ def info(model: Model, progress: Progress = silent) -> dict[str, Any]:
     }
 
 
-def _audit(model: Model, progress: Progress) -> Layer:
-    timeline = model.timeline
-    rows = np.arange(len(timeline), dtype=np.int32)
-    first, last = np.zeros((2, len(timeline.types)), np.int32)
-    first[timeline.type[::-1]], last[timeline.type] = (
-        rows[::-1],
-        rows,
-    )  # Of repeated assignments the last stays.
-    faults = [
-        (kind, fault, count)
-        for kind, counts in model.payloads.faults(progress).items()
-        for fault, count in counts.items()
-    ]
-    return Layer(
-        {"first": first, "last": last, "count": timeline.type_counts},
-        {"faults": faults, "unjoined_stacks": unjoined_records(timeline)},
-    )
-
-
-def _providers(model: Model, audit: Layer) -> list[dict[str, Any]]:
+def _providers(model: Model, audited: Layer) -> list[dict[str, Any]]:
     timeline, schemas = model.timeline, model.payloads.schemas
-    first, last, count = (audit.arrays[name] for name in ("first", "last", "count"))
+    first, last, count = (audited.arrays[name] for name in ("first", "last", "count"))
     by_provider = defaultdict(list)
     for kind, schema in enumerate(schemas):
         # The kernel and the merge step have a GUID for each class of events, but read as one provider each.
@@ -102,10 +76,9 @@ def _providers(model: Model, audit: Layer) -> list[dict[str, Any]]:
     providers = []
     for guid, own in by_provider.items():
         undecoded = [kind for kind in own if schemas[kind].source is None]
-        names = [schemas[kind].provider_name for kind in own]
         providers.append(
             {
-                "name": next((name for name in names if name != guid), names[0]),
+                "name": schemas[own[0]].provider_name,
                 "guid": None if guid in _MANY_GUIDS else guid,
                 "events": int(count[own].sum()),
                 "decoded": int(count[own].sum() - count[undecoded].sum()),
@@ -116,12 +89,3 @@ def _providers(model: Model, audit: Layer) -> list[dict[str, Any]]:
             }
         )
     return sorted(providers, key=lambda provider: -provider["events"])
-
-
-def _payload_problems(model: Model, audit: Layer) -> list[Problem]:
-    counts: Counter[str] = Counter()
-    for kind, fault, count in audit.meta["faults"]:
-        counts[f"{model.payloads.schemas[kind].name}: {fault}"] += count
-    listed = [f"{what} ×{count:,}" for what, count in counts.most_common(4)]
-    more = [f"and {len(counts) - 4} more kinds"] if len(counts) > 4 else []
-    return [Problem("bad_payloads", counts.total(), "; ".join(listed + more))] if counts else []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,17 +12,22 @@ import numpy as np
 from decoders.arrays import Array
 from navigator.analysis.dpcisr import dpcisr_longest
 from navigator.analysis.events import utc_column
-from navigator.analysis.packets import packets
-from navigator.analysis.spans import span_summary
+from navigator.analysis.packets import drop_counts, no_packets_reason
+from navigator.analysis.problems import all_problems, audit
+from navigator.analysis.spans import doubt_remark, span_summary
 from navigator.command_line import command_line
+from navigator.graph.activity_names import CORRELATION
 from navigator.index import frames
 from navigator.model import Model
 from navigator.printable import printable
 from navigator.progress import Progress, silent
+from navigator.query import select_spans
 from navigator.units import duration_text
 
 _ROWS = 4
-_NAME_WIDTH = 48
+_ALIGNED_WIDTH = 48
+"""A longer name pushes its details aside. None is cut, since names often differ only at their ends."""
+_LINE_WIDTH = 100
 _ERROR_LEVELS = (1, 2)
 
 
@@ -36,23 +42,33 @@ class _Section:
     filter: str = ""
     ranked: bool = True
     """Whether the rows are worst first, so that the first few will do."""
+    remark: str | None = None
+
+
+@dataclass(frozen=True)
+class _Subject:
+    model: Model
+    selected: Array | None
+    filter_text: str
+    progress: Progress
 
 
 def report(
     model: Model, selected: Array | None = None, progress: Progress = silent, *, filter_text: str = ""
 ) -> str:
-    """`filter_text` is the filter behind `selected`, for the commands to repeat."""
+    """`filter_text` is the filter behind `selected`. Spans are tested by it, and the commands repeat it."""
     lines = _heading(model, selected)
     for done, make in enumerate(_SECTIONS):
         progress("Summarising", done / len(_SECTIONS))
-        for section in make(model, selected):
-            if not section.rows:
-                lines += ["", f"{section.title}: {section.empty}"]
-                continue
+        for section in make(_Subject(model, selected, filter_text, progress)):
             hidden = max(len(section.rows) - _ROWS, 0) if section.ranked else 0
-            lines += ["", section.title + (f" (first {_ROWS} of {len(section.rows):,})" if hidden else "")]
-            lines += _table(section.rows[: len(section.rows) - hidden], clip=section.ranked)
-            lines.append(f"  > {_command(model, section, filter_text)}")
+            more = f" (first {_ROWS} of {len(section.rows):,})" if hidden else ""
+            lines += ["", section.title + (more if section.rows else f": {section.empty}")]
+            lines += _table(section.rows[: len(section.rows) - hidden])
+            if section.remark:
+                lines += _wrapped("  Note: ", f"{section.remark}.")
+            if section.rows:
+                lines.append(f"  > {_command(model, section, filter_text)}")
     return "\n".join(map(printable, lines)) + "\n"
 
 
@@ -73,15 +89,24 @@ def _heading(model: Model, selected: Array | None) -> list[str]:
     return lines
 
 
-def _table(rows: Sequence[tuple[str, ...]], *, clip: bool) -> list[str]:
+def _table(rows: Sequence[tuple[str, ...]]) -> list[str]:
     names = [printable(row[1]) for row in rows]
-    if clip:
-        names = [name if len(name) <= _NAME_WIDTH else name[: _NAME_WIDTH - 3] + "..." for name in names]
-    width = max(map(len, names))
+    width = max((len(name) for name in names if len(name) <= _ALIGNED_WIDTH), default=0)
     return [
         f"  {figure:>10}  {name:<{width}}  {'  '.join(details)}".rstrip()
         for (figure, _, *details), name in zip(rows, names, strict=True)
     ]
+
+
+def _wrapped(label: str, text: str) -> list[str]:
+    return textwrap.wrap(
+        printable(text),
+        _LINE_WIDTH,
+        initial_indent=label,
+        subsequent_indent=" " * len(label),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
 
 
 def _command(model: Model, section: _Section, filter_text: str) -> str:
@@ -100,12 +125,14 @@ def _type_counts(model: Model, selected: Array | None) -> list[int]:
     return [int(count) for count in counts]
 
 
-def _loss(model: Model, selected: Array | None) -> list[_Section]:
-    rows = [(f"{problem.count:,}", problem.message) for problem in model.problems]
+def _loss(subject: _Subject) -> list[_Section]:
+    problems = all_problems(subject.model, audit(subject.model, subject.progress))
+    rows = [(f"{problem.count:,}", problem.message) for problem in problems]
     return [_Section("Loss and problems", rows, "none", ("info",), ranked=False)]
 
 
-def _providers(model: Model, selected: Array | None) -> list[_Section]:
+def _providers(subject: _Subject) -> list[_Section]:
+    model, selected = subject.model, subject.selected
     counts: Counter[str] = Counter()
     for schema, count in zip(model.payloads.schemas, _type_counts(model, selected), strict=True):
         counts[schema.provider_name or schema.provider_guid] += count
@@ -113,34 +140,45 @@ def _providers(model: Model, selected: Array | None) -> list[_Section]:
     return [_Section("Providers", rows, "none", ("group", "--by", "provider"))]
 
 
-def _spans(model: Model, selected: Array | None) -> list[_Section]:
+def _spans(subject: _Subject) -> list[_Section]:
+    model = subject.model
+    selected = select_spans(model, subject.filter_text)
     summary = span_summary(model, selected).to_dicts()
     slowest = [
         (
             duration_text(row["max_ns"]),
             row["name"],
-            f"median {duration_text(row['p50_ns'])} of {row['count']:,}",
+            f"median {duration_text(row['p50_ns'])} of {row['count'] - row['doubtful']:,}"
+            + _assumed(row["assumed"] - row["doubtful"], row["count"] - row["doubtful"]),
         )
-        for row in sorted((row for row in summary if row["count"]), key=lambda row: -row["max_ns"])
+        for row in sorted(
+            (row for row in summary if row["max_ns"] is not None), key=lambda row: -row["max_ns"]
+        )
     ]
     unfinished = [
-        (f"{row['unmatched']:,}", row["name"], f"beside {row['count']:,} whole")
+        (f"{row['unmatched']:,}", row["name"], f"beside {row['count'] - row['doubtful']:,} whole")
         for row in sorted(summary, key=lambda row: -row["unmatched"])
         if row["unmatched"]
     ]
+    remark = doubt_remark(model, selected)
     return [
-        _Section("Slowest spans", slowest, "no Start has a Stop", ("spans", "--slowest", "20")),
         _Section(
-            "Spans with no Stop or no Start",
-            unfinished,
-            "none",
-            ("spans",),
-            "opcode in (start, stop) and not duration",
+            "Slowest spans",
+            slowest,
+            "none is sure" if remark else "no Start has a Stop",
+            ("spans", "--slowest", "20"),
+            remark=remark,
         ),
+        _Section("Spans with no Stop or no Start", unfinished, "none", ("spans",), "not duration"),
     ]
 
 
-def _calls(model: Model, selected: Array | None) -> list[_Section]:
+def _assumed(count: int, total: int) -> str:
+    return "" if not count else ", pairing assumed" if count == total else f", {count:,} of them assumed"
+
+
+def _calls(subject: _Subject) -> list[_Section]:
+    model, selected = subject.model, subject.selected
     rows = [
         (
             duration_text(call["inclusive_ns"]),
@@ -153,16 +191,13 @@ def _calls(model: Model, selected: Array | None) -> list[_Section]:
     return [_Section("Longest DPCs and ISRs", rows, empty, ("dpcisr", "--by", "routine"))]
 
 
-def _drops(model: Model, selected: Array | None) -> list[_Section]:
-    types = model.timeline.types
-    drops = model.timeline.of_types(
-        np.array([(t.provider, t.id) == (frames.PKTMON, frames.DROP) for t in types])
-    )
-    if selected is not None:
-        drops &= selected
-    reasons = Counter(packets(model, drops)["drop"].drop_nulls()) if drops.any() else Counter()
-    rows = [(f"{count:,}", reason.removeprefix("dropped ")) for reason, count in reasons.most_common()]
-    empty = "none" if any(kind.provider == frames.PKTMON for kind in types) else "no pktmon events"
+def _drops(subject: _Subject) -> list[_Section]:
+    model = subject.model
+    rows = []
+    if has_pktmon := any(kind.provider == frames.PKTMON for kind in model.timeline.types):
+        drops = drop_counts(model, subject.selected).to_dicts()
+        rows = [(f"{row['packets']:,}", row["reason"], f"at {row['place']}") for row in drops]
+    empty = no_packets_reason(model) or ("none" if has_pktmon else "no pktmon events")
     return [
         _Section(
             "Dropped packets",
@@ -174,22 +209,30 @@ def _drops(model: Model, selected: Array | None) -> list[_Section]:
     ]
 
 
-def _errors(model: Model, selected: Array | None) -> list[_Section]:
+def _errors(subject: _Subject) -> list[_Section]:
+    model, selected = subject.model, subject.selected
     counts: Counter[tuple[str, str]] = Counter()
     for kind, schema, count in zip(
         model.timeline.types, model.payloads.schemas, _type_counts(model, selected), strict=True
     ):
-        if count and kind.level in _ERROR_LEVELS:
+        if count and kind.level in _ERROR_LEVELS and kind.provider != CORRELATION:
             counts[schema.name, schema.provider_name or schema.provider_guid] += count
     rows = [(f"{count:,}", *names) for names, count in counts.most_common()]
+    # That provider logs its Starts, Stops and transfers as critical, though they are no errors.
+    has_correlation = any(kind.provider == CORRELATION for kind in model.timeline.types)
+    errors = "level in critical..error" + f" and provider_guid != {CORRELATION}" * has_correlation
     return [
         _Section(
-            "Errors", rows, "no event has level critical or error", ("events",), "level in critical..error"
+            "Errors",
+            rows,
+            "none" if has_correlation else "no event has level critical or error",
+            ("events",),
+            errors,
         )
     ]
 
 
-_SECTIONS: tuple[Callable[[Model, Array | None], list[_Section]], ...] = (
+_SECTIONS: tuple[Callable[[_Subject], list[_Section]], ...] = (
     _loss,
     _providers,
     _spans,

@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-import copy
-
 import numpy as np
 
-from decoders.arrays import Array, distinct, take
+from decoders.arrays import Array, distinct, groups, ranges, take
 from decoders.etl.event_type import EventType
 from decoders.etl.kernel_words import Role
 from decoders.schemas.catalog import carries_schema
 from decoders.schemas.model import EventSchema
-from navigator.analysis.stack_join import owners, stack_records
+from navigator.analysis.stack_join import stack_rows_needed
+from navigator.export.slice_check import misread_rows
 from navigator.graph import kinds
-from navigator.graph.draft import Draft
 from navigator.graph.graph import Graph
-from navigator.graph.logged import add_logged
+from navigator.graph.packets import PACKET
 from navigator.index import frames
 from navigator.model import Model
 from navigator.progress import Progress
 
-_DESCRIPTIONS = ("Process/", "Image/", "ImageID", "PerfInfo/SetInterval", "PerfInfo/CollectionStart")
+_DESCRIPTIONS = ("Process/", "Image/", "ImageID", "PerfInfo/SetInterval", "PerfInfo/Collection")
 _PKTMON_NAMES = ((frames.PKTMON, frames.COMPONENT), (frames.PKTMON, frames.EDGE_COUNTERS))
 _MOST_ROUNDS = 16
 
@@ -28,13 +26,11 @@ _MOST_ROUNDS = 16
 def with_context(model: Model, selected: Array, progress: Progress) -> Array:
     """A mask of the selected events and all that they need."""
     timeline, kept = model.timeline, selected.copy()
-    _add_kernel_context(model.graph, kept)
+    kept[stack_rows_needed(timeline, kept)] = True
     _add_witnesses(model, kept, progress)
-
-    stacks = stack_records(timeline)
-    wanted = kept[stacks.rows] | take(kept, owners(timeline, stacks.rows, stacks.event_ns), False)
-    kept[stacks.rows[wanted]] = True
-    kept[stacks.frames_row[wanted & (stacks.frames_row >= 0)]] = True
+    _add_calls(model.graph, kept)
+    _add_runs(model.graph, kept)
+    kept[stack_rows_needed(timeline, kept)] = True
 
     describes = np.array(
         [_describes(*pair) for pair in zip(timeline.types, model.payloads.schemas, strict=True)]
@@ -58,75 +54,108 @@ def _describes(kind: EventType, schema: EventSchema) -> bool:
     )
 
 
-def _add_kernel_context(graph: Graph, kept: Array) -> None:
-    """The ISRs and DPCs that activities ran in, what queued those, and the proof of kernel links."""
-    nodes = np.zeros(len(graph), np.bool_)
-    nodes[graph.nodes_of(kept)] = True
-    around = graph.context(np.flatnonzero(kept & (graph.node_of >= 0)))
-    nodes[around[graph.call_of(around) >= 0]] = True
-    kind = graph.flags & kinds.KIND_BITS
-    queuers = graph.source[(kind == kinds.QUEUED) & nodes[graph.target]]
-    nodes[queuers[graph.call_of(queuers) >= 0]] = True
-    proved = np.isin(kind, (kinds.QUEUED, kinds.READIED)) & nodes[graph.source] & nodes[graph.target]
-    kernel = graph.first_call + np.flatnonzero(nodes[graph.first_call :])
-    kept[np.r_[graph.link_row[proved], graph.first[kernel], graph.last[kernel]]] = True
+def _add_calls(graph: Graph, kept: Array) -> None:
+    """The ISRs and DPCs that events ran in, those nested with them, and those that they queue or follow."""
+    rows, nodes = np.flatnonzero(kept), np.zeros(len(graph), np.bool_)
+    for found in (graph.node_of[rows], graph.context(rows)):
+        nodes[found[graph.call_of(found) >= 0]] = True
+    queued = np.flatnonzero(graph.flags & kinds.KIND_BITS == kinds.QUEUED)
+    queued = queued[graph.call_of(graph.source[queued]) >= 0]
+    source, target = graph.source[queued], graph.target[queued]
+    nodes[source[nodes[target]]] = True
+
+    # A DPC that queues itself would bring all its runs, so only an ISR always comes with its DPC.
+    from_isr = graph.kind[source] == kinds.ISR
+    around = graph.context(graph.call_rows)
+    nested = np.flatnonzero(graph.call_of(around) >= 0)
+    ones, others = np.r_[source[from_isr], graph.first_call + nested], np.r_[target[from_isr], around[nested]]
+    while len(uneven := np.flatnonzero(nodes[ones] != nodes[others])):
+        nodes[ones[uneven]] = nodes[others[uneven]] = True
+    kept[graph.first[nodes]] = True
     markers, _ = graph.timeline.kernel(Role.WDF_ISR, Role.WDF_DPC, Role.DPC_EXECUTE)
     kept[markers[take(nodes, graph.context(markers), False)]] = True
 
 
+def _add_runs(graph: Graph, kept: Array) -> None:
+    """The context switches on both sides of each event, which give it its thread run and an ISR its process.
+
+    Then the proof of each kernel link between what is kept.
+    """
+    timeline, rows = graph.timeline, np.flatnonzero(kept)
+    nodes = np.zeros(len(graph), np.bool_)
+    for found in (graph.node_of[rows], graph.context(rows)):
+        nodes[found[found >= 0]] = True
+    switches, _ = timeline.kernel(Role.SWITCH)
+    by_lane = dict(groups(timeline.lane(switches)))
+    for lane, at in groups(timeline.lane(rows)):
+        if lane in by_lane:
+            own = switches[by_lane[lane]]
+            after = distinct(np.searchsorted(own, rows[at], "right"))
+            kept[own[after[after > 0] - 1]] = kept[own[after[after < len(own)]]] = True
+    is_kernel_link = np.isin(graph.flags & kinds.KIND_BITS, (kinds.QUEUED, kinds.READIED))
+    kept[graph.link_row[is_kernel_link & nodes[graph.source] & nodes[graph.target]]] = True
+
+
 def _add_witnesses(model: Model, kept: Array, progress: Progress) -> None:
-    """Directions and lifetimes are decided by the events present, so a slice may decide otherwise.
+    """Directions, lifetimes and the keys of spans are decided by the events present.
 
     This links the slice and, where it differs from the whole, adds the outline of the activities at fault.
-    If that is not enough, it adds ever more activities with events of those types.
+    If that is not enough, it adds ever more events of those types.
     """
-    timeline, graph = model.timeline, model.graph
-    has_id = (timeline.activity >= 0) | (timeline.related >= 0)
+    timeline, ends, added = model.timeline, _Ends(model.graph), np.flatnonzero(kept)
     for attempt in range(_MOST_ROUNDS):
         progress("Slicing", attempt / _MOST_ROUNDS)
-        wrong = _misread(model, np.flatnonzero(kept & has_id))
+        ends.add(kept, added)
+        wrong = misread_rows(model, np.flatnonzero(kept))
         if not len(wrong):
             return
-        for number in distinct(timeline.type[wrong]).tolist() if attempt else ():
-            alike = np.flatnonzero(has_id & (timeline.type == number))
-            wrong = np.r_[wrong, alike[:: max(len(alike) >> 2 * attempt, 1)]]
-        kept[wrong] = kept[_outline(graph, wrong)] = True
+        added = np.r_[wrong, _outline(model.graph, wrong)]
+        has_all = attempt > 0
+        for number in distinct(timeline.type[added]).tolist() if attempt else ():
+            alike = np.flatnonzero(timeline.type == number)
+            # Neighbours in time, since a key shows itself only where operations overlap.
+            middle = np.searchsorted(alike, wrong[0])
+            added = np.r_[added, alike[max(middle - 4**attempt, 0) : middle + 4**attempt]]
+            has_all = has_all and bool(kept[alike].all())
+        if has_all:
+            return
+        kept[added] = True
 
 
-def _misread(model: Model, rows: Array) -> Array:
-    """The rows whose link would turn around, or whose activity would split or fuse, if they stood alone."""
-    if not len(rows):
-        return rows
-    graph, part = model.graph, copy.copy(model.timeline)
-    for column in ("type", "activity", "related", "tid", "file", "time_ns"):
-        setattr(part, column, getattr(part, column)[rows])
-    draft = Draft(part)
-    add_logged(draft, model.payloads, model.inputs.rules.overrides(model.payloads))
-    sliced = draft.finish().arrays
-    linking = rows[part.related >= 0]
-    turned = (sliced["related_is_cause"] != graph.related_is_cause)[model.timeline.type[linking]]
-    if turned.any():
-        return linking[turned]  # type: ignore[no-any-return]
+class _Ends:
+    """Finds the events that an activity's or a span's times rest on."""
 
-    links, own = _related_links(graph, linking), part.activity >= 0
-    was = np.r_[graph.node_of[rows[own]], graph.source[links], graph.target[links]]
-    now = np.r_[sliced["node_of"][own], sliced["link_source"], sliced["link_target"]]
-    pairs = distinct(was.astype(np.int64) << 32 | now)
-    split, fused = np.bincount(pairs >> 32) > 1, np.bincount(pairs & 0xFFFFFFFF) > 1
-    return distinct(np.r_[rows[own], linking, linking][split[was] | fused[now]])
+    def __init__(self, graph: Graph) -> None:
+        self._graph, spans = graph, graph.spans
+        self._is_done = np.zeros(len(graph), np.bool_)
+        self._is_packet = np.array([name == PACKET for name in graph.kind_names])[graph.kind]
+        # The event that closes a `linked` span is no half by itself, and so does not need the Start.
+        whole, paired = (np.flatnonzero(spans.status <= status) for status in (kinds.LINKED, kinds.OK))
+        halves = np.r_[spans.start[whole], spans.stop[paired], spans.repeat_rows]
+        order = np.argsort(halves, kind="stable")
+        self._halves = halves[order]
+        self._partners = np.r_[spans.stop[whole], spans.start[paired], spans.repeat_originals][order]
 
-
-def _related_links(graph: Graph, rows: Array) -> Array:
-    """The link of each of these events, all of which have a related ID."""
-    links = np.flatnonzero(graph.flags & kinds.KIND_BITS == kinds.RELATED)
-    return links[np.searchsorted(graph.link_row[links], rows)]
+    def add(self, kept: Array, rows: Array) -> None:
+        """For these kept rows, and in turn for all that they bring."""
+        graph = self._graph
+        while len(rows):
+            nodes = graph.nodes_at(rows)
+            nodes = nodes[(nodes < graph.first_call) & ~self._is_done[nodes]]
+            self._is_done[nodes] = True
+            rows = rows.astype(self._halves.dtype)
+            partners = ranges(self._halves.searchsorted(rows), self._halves.searchsorted(rows, "right"))
+            sightings = graph.events_of(nodes[self._is_packet[nodes]])
+            needed = np.r_[graph.first[nodes], graph.last[nodes], self._partners[partners], sightings]
+            rows = distinct(needed[~kept[needed]])
+            kept[rows] = True
 
 
 def _outline(graph: Graph, rows: Array) -> Array:
     """For the activities that these events name: first two and last events, first links, and spans' ends."""
-    links = _related_links(graph, rows[graph.timeline.related[rows] >= 0])
-    nodes = distinct(np.r_[graph.node_of[rows], graph.source[links], graph.target[links]])
-    found = []
+    links = np.flatnonzero(np.isin(graph.link_row, rows) & graph.of_kinds(slice(None), kinds.LOGGED_LINKS))
+    nodes = distinct(np.r_[graph.nodes_at(rows), graph.source[links], graph.target[links]])
+    nodes, found = nodes[nodes < graph.first_call], []
     for offsets, items, row_of in (
         (graph.member_offsets, graph.members, None),
         (graph.in_offsets, graph.in_links, graph.link_row),
@@ -136,6 +165,6 @@ def _outline(graph: Graph, rows: Array) -> Array:
         for at in (start, start + 1, end - 1):
             chosen = items[at[(start <= at) & (at < end)]]
             found.append(chosen if row_of is None else row_of[chosen])
-    spans = np.isin(graph.spans.node, nodes)
-    outline = np.concatenate([*found, graph.spans.start[spans], graph.spans.stop[spans]])
+    own = graph.span[nodes][graph.span[nodes] >= 0]
+    outline = np.concatenate([*found, graph.spans.start[own], graph.spans.stop[own]])
     return outline[outline >= 0]

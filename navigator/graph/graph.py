@@ -186,6 +186,11 @@ class Graph:
         nodes = np.r_[self.node_of[selected], self._extra_nodes[selected[self._extra_rows]]]
         return distinct(nodes[nodes >= 0])
 
+    def nodes_at(self, rows: Array) -> Array:
+        """As `nodes_of`, for a list of rows."""
+        nodes = np.r_[self.node_of[rows], self._extra_nodes[np.isin(self._extra_rows, rows)]]
+        return distinct(nodes[nodes >= 0])
+
     def links(self, node: int, *, backward: bool, wanted: int = kinds.ALL_LINKS) -> Array:
         """A node's incoming or outgoing links of the wanted kinds, in time order."""
         offsets, order = (self.in_offsets, self.in_links) if backward else (self.out_offsets, self.out_links)

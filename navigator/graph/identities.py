@@ -65,7 +65,8 @@ def find_identities(payloads: Payloads, opcode: Array, sort: Array, overrides: O
 def _false_ids(payloads: Payloads) -> Array:
     """The IDs that are no activity: a provider's own GUID, and all ones."""
     ids = payloads.timeline.ids
-    providers = {schema.provider_guid for schema in payloads.schemas}
+    described = zip(payloads.schemas, payloads.timeline.type_counts, strict=True)
+    providers = {schema.provider_guid for schema, count in described if count}
     words = {(_ALL_ONES, _ALL_ONES), *filter(None, map(parse_guid, providers))}
     likely = np.flatnonzero(np.isin(ids[:, 0], np.array([low for low, _ in words], np.uint64)))
     return np.array([number for number in likely.tolist() if tuple(ids[number].tolist()) in words], np.int32)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -48,6 +49,13 @@ class Payloads:
         self.event = lru_cache(maxsize=4096)(self._decode)
         self._columns: OrderedDict[tuple[int, str], Column] = OrderedDict()
         self._lock = Lock()
+
+    def part(self, rows: Array) -> Payloads:
+        """Those of these ascending rows alone, with the same schemas."""
+        part = copy.copy(self)
+        part.timeline, part._columns = self.timeline.part(rows), OrderedDict()
+        part.event = lru_cache(maxsize=4096)(part._decode)
+        return part
 
     def schema(self, row: int) -> EventSchema:
         return self.schemas[int(self.timeline.type[row])]

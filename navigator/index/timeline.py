@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -21,6 +22,19 @@ from navigator.index.store import cached, key_of
 from navigator.progress import Progress
 
 _BLOCK = 1 << 18
+_COLUMNS = (
+    "time_ns",
+    "type",
+    "cpu",
+    "pid",
+    "tid",
+    "activity",
+    "related",
+    "position",
+    "size",
+    "payload_at",
+    "file",
+)
 
 
 class Timeline:
@@ -49,6 +63,16 @@ class Timeline:
 
     def __len__(self) -> int:
         return len(self.time_ns)
+
+    def part(self, rows: Array) -> Timeline:
+        """These ascending rows alone, without what the scan kept of kernel records."""
+        part = copy.copy(self)
+        for column in _COLUMNS:
+            setattr(part, column, getattr(self, column)[rows])
+        part.kernel_rows, part.kernel_words = self.kernel_rows[:0], self.kernel_words[:0]
+        for derived in ("type_counts", "_kernel_roles"):
+            vars(part).pop(derived, None)
+        return part
 
     @property
     def problems(self) -> list[Problem]:

@@ -12,6 +12,9 @@ from navigator.cli.call import Call, Limit
 from navigator.cli.output import say, say_rows, warn, write_frames
 from navigator.units import duration_text
 
+_NO_LOSS = ("undecoded", "bad_payloads", "unjoined_stacks", "schema_files", "no_packets")
+"""The problems that say nothing about which stretch of time each CPU's events cover."""
+
 
 class InfoFormat(StrEnum):
     table = "table"
@@ -74,10 +77,7 @@ def _say_facts(facts: dict[str, Any]) -> None:
     say("", *(f"{name:<11} {value}" for name, value in lines.items() if value), "")
     columns: tuple[str, ...] = ("events", "decoded", "first_ns", "last_ns", "source", "name")
     say_rows((*columns[:-1], "provider"), [[[row[name] for name in columns] for row in facts["providers"]]])
-    if any(
-        problem["name"] not in ("bad_payloads", "unjoined_stacks", "schema_files")
-        for problem in facts["problems"]
-    ):
+    if any(problem["name"] not in _NO_LOSS for problem in facts["problems"]):
         say("")
         columns = ("machine", "cpu", "events", "first_ns", "last_ns")[
             len({file["machine"] for file in facts["files"]}) == 1 :
