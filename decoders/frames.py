@@ -147,7 +147,7 @@ def _is_wifi_data(frames: Frames) -> Array:
 
 def _is_ethernet(frames: Frames) -> Array:
     ether_type, first = frames.number(12, 2), frames.number(_ETHERNET_HEADER, 1)
-    return np.select(
+    fits: Array = np.select(
         [ether_type == IPV4, ether_type == IPV6, ether_type <= 1500],
         [
             first >> 4 == 4,
@@ -156,6 +156,7 @@ def _is_ethernet(frames: Frames) -> Array:
         ],
         np.isin(ether_type, (*_ETHER_TYPES, *_VLAN_TAGS)),
     )
+    return fits
 
 
 def _is_ip(frames: Frames) -> Array:
@@ -227,15 +228,9 @@ def address_text(raw: bytes) -> str:
 
 def summaries(frames: Frames) -> list[str]:
     """Such as `10.0.0.1:443 → 10.0.0.2:50000 TCP SYN,ACK seq=1 ack=8 win=512 len=0`."""
-    layers = Layers(frames)
+    layers, lengths = Layers(frames), np.where(frames.length_unknown, -1, frames.original)
     columns = (
-        *(
-            frames.medium,
-            np.where(frames.length_unknown, -1, frames.original),
-            layers.vlan,
-            layers.ether_type,
-            layers.network,
-        ),
+        *(frames.medium, lengths, layers.vlan, layers.ether_type, layers.network),
         *(layers.address_size, layers.source, layers.destination),
         *(layers.protocol, layers.transport, layers.end),
     )

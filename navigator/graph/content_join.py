@@ -18,6 +18,7 @@ WINDOW_NS = 50_000_000
 _PROMPT_NS = 1_000_000
 """Within this, a second drop may be the same packet's, and a sighting is no sign that packets begin there."""
 _IDLE_RATIO = 4
+"""A packet that has stood still this many times as long as its twin has gone no further."""
 
 _SIGHTING = np.dtype(
     [
@@ -40,12 +41,12 @@ _PACKET = np.dtype(
 )
 
 
-def join_by_content(seen: Sightings, content: Array, first_by_id: Array, is_followed: Array) -> Array:
+def join_by_content(seen: Sightings, first_by_id: Array, is_followed: Array) -> Array:
     """For each sighting, the first of its packet.
 
     Sightings that an ID joins stay together. A packet that Windows follows gains nothing but a drop.
     """
-    content = content[first_by_id]
+    content = seen.content()[first_by_id]
     _, order = bucket(content, int(content.max()) + 1)
     first = first_by_id.copy()
     if not len(order):
@@ -75,8 +76,9 @@ def join_by_content(seen: Sightings, content: Array, first_by_id: Array, is_foll
 def _join_runs(
     sightings: Array, bounds: Array, packets: Array, packet_of: Array, still_due: Array, next_twin: Array
 ) -> None:
-    """By place, `still_due` counts the run's sightings to come, and `next_twin` is the first packet not past it.
+    """Fills `packets` and `packet_of`.
 
+    By place, `still_due` counts the run's sightings to come, and `next_twin` is the first packet not past it.
     `next_twin` only moves forward, so each place looks at each packet once.
     """
     count = 0
@@ -98,7 +100,8 @@ def _join_runs(
             else:
                 # Twins may miss a place only as far as it has fewer sightings than there are twins.
                 latest = count if now["is_drop"] else max(expected, count) - still_due[place]
-                packet = _choose(sightings, packets, now, max(next_twin[place], oldest), latest, count)
+                earliest = max(next_twin[place], oldest)
+                packet = _choose(sightings, packets, still_due, now, earliest, latest, count)
                 if now["is_drop"] and last_drop >= 0:
                     dropped = packet_of[last_drop]
                     rival = packets[packet]["last"] if packet < count else -1
@@ -121,20 +124,22 @@ def _join_runs(
 
 @kernel
 def _has_ended(sightings: Array, packet: Array, now: Array) -> bool:
-    return bool(packet["is_dropped"]) or now["time_ns"] - sightings[packet["last"]]["time_ns"] > WINDOW_NS  # type: ignore[return-value]
+    return bool(packet["is_dropped"] or now["time_ns"] - sightings[packet["last"]]["time_ns"] > WINDOW_NS)
 
 
 @kernel
-def _choose(sightings: Array, packets: Array, now: Array, earliest: int, latest: int, count: int) -> int:
+def _choose(
+    sightings: Array, packets: Array, still_due: Array, now: Array, earliest: int, latest: int, count: int
+) -> int:
     """The packet that a sighting continues, or `count`. Those before `latest` may give way to the next."""
     for packet in range(earliest, count):
         began = sightings[packets[packet]["first"]]
         if _has_ended(sightings, packets[packet], now):
             continue
-        if not now["is_drop"]:
-            # A packet whose beginning the capture missed does not go on to where packets begin.
-            if began["is_followed"] or (now["at_entry"] and not began["at_entry"]):
-                continue
+        # A packet whose beginning the capture missed does not go on to where its twin begins.
+        is_twin_entering = now["at_entry"] and not began["at_entry"] and still_due[began["place"]] > 0
+        if not now["is_drop"] and (began["is_followed"] or is_twin_entering):
+            continue
         if packet >= latest or packet + 1 == count:
             return packet
         if not _gives_way(sightings, packets[packet], packets[packet + 1], now):

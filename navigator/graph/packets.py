@@ -46,45 +46,37 @@ def _join(seen: Sightings) -> tuple[Array, Array]:
     """For each sighting, the first of its packet; and for a first, whether its packet is assumed."""
     by_id = _first_by_id(seen)
     is_alone = np.bincount(by_id, minlength=len(by_id))[by_id] == 1
-    # A build that follows a packet counts its appearances from 1. Its ID is good even for a lone sighting.
-    is_followed = ((seen.appearance > 0) & (seen.id >= 0))[by_id]
-    has_shared_ids = _count_by_machine(seen, ~is_alone) > 0
-    is_unproven = is_followed & ~has_shared_ids
-    if is_followed.all() and not is_unproven.any():
-        return by_id, ~is_followed
-
-    content = seen.content()
-    if is_unproven.any():
-        # No ID repeats in a capture of the adapters alone, and two adapters may hear one broadcast.
-        # Longer paths than that show that the IDs do not follow packets after all.
-        trial = join_by_content(seen, content, by_id, is_followed & ~is_unproven)
-        packets = _count_by_machine(seen, is_unproven & (trial == by_id))
-        is_followed &= ~is_unproven | (_count_by_machine(seen, is_unproven) <= 2 * packets)
-    first = join_by_content(seen, content, by_id, is_followed)
-    is_assumed = is_alone & ~is_followed
+    # A build that follows packets counts their appearances from 1, so there a lone sighting is no guess.
+    is_counted = ((seen.appearance > 0) & (seen.id >= 0))[by_id]
+    is_followed = is_counted & ~is_alone
+    first = by_id if is_followed.all() else join_by_content(seen, by_id, is_followed)
+    is_assumed = is_alone & ~is_counted
     is_assumed[first[first != by_id]] = True
     return first, is_assumed
-
-
-def _count_by_machine(seen: Sightings, mask: Array) -> Array:
-    """For each sighting, how many of its machine's the mask selects."""
-    return np.bincount(seen.machine[mask], minlength=int(seen.machine.max()) + 1)[seen.machine]
 
 
 def _first_by_id(seen: Sightings) -> Array:
     """For each sighting, the first with its ID since that ID last began a packet."""
     _, order = bucket(seen.id, int(seen.id.max()) + 1)
-    before, now = order[:-1], order[1:]
-    count, count_before = seen.appearance[now], seen.appearance[before]
-    is_other, is_drop = seen.head[now] != seen.head[before], seen.is_drop[now]
-    is_late = seen.time_ns[now] - seen.time_ns[before] > WINDOW_NS
-    # While the count rises it is one packet, however long it waits and whatever rewrites it.
-    is_reused = np.where(
-        is_drop,
-        is_other & (is_late | ((count_before == 0) & (count == 0)) | seen.is_drop[before]),
-        is_late | ((count <= 1) & (is_other | seen.is_drop[before] | (count < count_before))),
-    ) & (count <= count_before)
-    begins = np.r_[True, (seen.id[now] != seen.id[before]) | is_reused][: len(order)]
+    begins = np.diff(seen.id[order], prepend=-1) != 0
+    # While the count of appearances rises it is one packet, however long it waits and whatever rewrites it.
+    doubtful = np.flatnonzero(~begins & (np.diff(seen.appearance[order].astype(np.int32), prepend=0) <= 0))
+    begins[doubtful] = _is_reused(seen, order[doubtful - 1], order[doubtful])
     first = np.arange(len(seen.id), dtype=np.int32)
     first[order] = order[begins][np.cumsum(begins) - 1]
     return first
+
+
+def _is_reused(seen: Sightings, before: Array, now: Array) -> Array:
+    """Whether successive sightings of an ID are two packets, as when two captures are opened together."""
+    count, count_before = seen.appearance[now], seen.appearance[before]
+    is_other, is_same_place = seen.head[now] != seen.head[before], seen.place[now] == seen.place[before]
+    repeats = np.flatnonzero(is_same_place & (count == count_before))
+    is_other[repeats] |= seen.payload_hashes(now[repeats]) != seen.payload_hashes(before[repeats])
+    is_late = seen.time_ns[now] - seen.time_ns[before] > WINDOW_NS
+    follows_drop, has_fallen = seen.is_drop[before], count < count_before
+    begins_again = (count <= 1) & (is_other | follows_drop | has_fallen)
+    comes_back = is_late & (is_other | is_same_place | has_fallen)
+    # A drop may be logged with other headers, and with no count.
+    is_other_drop = is_other & (is_late | follows_drop | (count_before == 0))
+    return np.where(seen.is_drop[now], is_other_drop, begins_again | comes_back)

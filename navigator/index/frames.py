@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -165,7 +166,11 @@ def logged_frames(payloads: Payloads, number: int, data: Array, starts: Array, s
         if kind.id == SWITCH_FRAGMENT:
             ends = (starts + sizes)[spans.rows]
             vlan[spans.rows] = _switch_vlans(data, spans.starts + spans.sizes, ends, kind.pointer_size)
-    return Frames(data, at, length, np.maximum(original, length), medium, vlan, is_cut)
+    found = Frames(data, at, length, np.maximum(original, length), medium, vlan, is_cut)
+    if kind.provider == VPN_CAPTURE:
+        # It has no keyword for a cut frame.
+        return replace(found, length_unknown=Layers(found).end > length)
+    return found
 
 
 def _switch_vlans(data: Array, starts: Array, ends: Array, pointer_size: int) -> Array:
@@ -227,8 +232,8 @@ def _joined(payloads: Payloads, heads: Array) -> Frames:
     first = np.cumsum(counts) - counts
     totals = np.add.reduceat(sizes, first)
     data = np.concatenate(pieces)[ranges(starts, starts + sizes)]
-    vlan, is_cut = np.maximum.reduceat(vlan, first), np.add.reduceat(is_cut, first) > 0
-    whole = Frames(data, np.cumsum(totals) - totals, totals, totals, medium[first], vlan, is_cut)
+    vlan, any_cut = np.maximum.reduceat(vlan, first), np.add.reduceat(is_cut, first) > 0
+    whole = Frames(data, np.cumsum(totals) - totals, totals, totals, medium[first], vlan, any_cut)
     return with_ip_lengths(with_true_media(whole))
 
 

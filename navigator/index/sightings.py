@@ -15,7 +15,7 @@ from navigator.index import frames
 from navigator.index.payloads import Payloads
 
 _HEAD_BYTES, _MOST_BYTES = 20, 128
-"""Counted from the end of the link header. A frame that is cut within its head says too little to be joined."""
+"""Counted from the end of the link header. A frame that is cut within its head is not joined by content."""
 
 _FIELDS = (
     *("PktGroupId", "PktNumber", "AppearanceCount", "DirTag"),
@@ -85,6 +85,15 @@ class Sightings:
             part = columns[which]
             hashes[which] = _hashes(data, starts, part, np.minimum(part["size"], depth[head[which]]))
         return Interner().add(np.where(head >= 0, hashes, 0), head + 1)
+
+    def payload_hashes(self, which: Array) -> Array:
+        """Of the first bytes of some sightings' payloads, with nothing left out."""
+        order, hashes = np.argsort(which), np.zeros(len(which), np.int64)
+        for _, at, data, starts, sizes in self._timeline.payload_chunks(self.rows[which[order]]):
+            whole = np.zeros(len(at), _COLUMNS)
+            whole["checksum_at"] = _MOST_BYTES
+            hashes[order[at]] = _hashes(data, starts, whole, np.minimum(sizes, _MOST_BYTES))
+        return hashes
 
 
 def _read(payloads: Payloads, number: int, data: Array, starts: Array, sizes: Array) -> Array:
