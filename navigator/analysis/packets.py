@@ -51,8 +51,13 @@ def frame_summary(model: Model, row: int) -> str | None:
 def no_packets_reason(model: Model) -> str | None:
     """Why a trace with pktmon's events holds no frames. None for any other trace."""
     types = model.timeline.types
-    if any(map(frames.carries_frame, types)) or not any(kind.provider == frames.PKTMON for kind in types):
+    logged = {kind.id for kind in types if kind.provider == frames.PKTMON}
+    if not logged or any(map(frames.carries_frame, types)):
         return None
+    if unread := sorted(logged & frames.OTHER_PACKET_EVENTS):
+        return (
+            f"pktmon logged packets only as event {', '.join(map(str, unread))}, which is not read as a frame"
+        )
     return (
         "pktmon logged no packets: most likely --capture was missing from 'pktmon start'; "
         "if it was given, no packet passed pktmon's filters"

@@ -99,7 +99,7 @@ def _join_runs(
                 packet = count
             else:
                 # Twins may miss a place only as far as it has fewer sightings than there are twins.
-                latest = count if now["is_drop"] else max(expected, count) - still_due[place]
+                latest = max(expected, count) - still_due[place]
                 earliest = max(next_twin[place], oldest)
                 packet = _choose(sightings, packets, still_due, now, earliest, latest, count)
                 if now["is_drop"] and last_drop >= 0:
@@ -131,7 +131,7 @@ def _has_ended(sightings: Array, packet: Array, now: Array) -> bool:
 def _choose(
     sightings: Array, packets: Array, still_due: Array, now: Array, earliest: int, latest: int, count: int
 ) -> int:
-    """The packet that a sighting continues, or `count`. Those before `latest` may give way to the next."""
+    """The packet that a sighting continues, or `count`. Before `latest` there are twins to spare."""
     for packet in range(earliest, count):
         began = sightings[packets[packet]["first"]]
         if _has_ended(sightings, packets[packet], now):
@@ -140,25 +140,41 @@ def _choose(
         is_twin_entering = now["at_entry"] and not began["at_entry"] and still_due[began["place"]] > 0
         if not now["is_drop"] and (began["is_followed"] or is_twin_entering):
             continue
-        if packet >= latest or packet + 1 == count:
+        if packet + 1 == count:
             return packet
-        if not _gives_way(sightings, packets[packet], packets[packet + 1], now):
+        own, twin = packets[packet], packets[packet + 1]
+        if now["is_drop"]:
+            gives_way = _is_twin_dropped(sightings, still_due, own, twin, now, packet < latest)
+        else:
+            gives_way = packet < latest and _has_stalled(sightings, own, twin, now)
+        if not gives_way:
             return packet
     return count
 
 
 @kernel
-def _gives_way(sightings: Array, packet: Array, twin: Array, now: Array) -> bool:
-    """Whether the next twin fits a sighting better than the packet whose turn it is."""
+def _has_stalled(sightings: Array, packet: Array, twin: Array, now: Array) -> bool:
+    idle_ns = now["time_ns"] - sightings[packet["last"]]["time_ns"]
+    twin_idle_ns = now["time_ns"] - sightings[twin["last"]]["time_ns"]
+    return bool(packet["last"] < twin["first"] and idle_ns > _IDLE_RATIO * twin_idle_ns)
+
+
+@kernel
+def _is_twin_dropped(
+    sightings: Array, still_due: Array, packet: Array, twin: Array, now: Array, has_spare_twins: bool
+) -> bool:
+    """Whether a drop fits a later twin better than the packet whose turn it is."""
     own, other = sightings[packet["last"]], sightings[twin["last"]]
-    if now["is_drop"] and not twin["is_dropped"]:
+    if not twin["is_dropped"]:
         if (own["component"] == now["component"]) != (other["component"] == now["component"]):
             return bool(other["component"] == now["component"])
+        if own["place"] != other["place"] and still_due[own["place"]] == 0:
+            return True  # The twin never gets as far.
         if own["place"] == other["place"] and own["cpu"] != now["cpu"] and other["cpu"] == now["cpu"]:
             return True
-    stood_still = packet["last"] < twin["first"]
-    idle_ns, twin_idle_ns = now["time_ns"] - own["time_ns"], now["time_ns"] - other["time_ns"]
-    return bool(stood_still and idle_ns > _IDLE_RATIO * twin_idle_ns)
+    if has_spare_twins and packet["last"] < twin["first"] < twin["last"]:
+        return True  # The packet has stood still while its twin travelled.
+    return _has_stalled(sightings, packet, twin, now)
 
 
 @kernel

@@ -43,11 +43,13 @@ PKTMON, NDIS_CAPTURE = "4d4f80d9-c8bd-4d73-bb5b-19c90402c5ac", "2ed6006e-4729-46
 VPN_CAPTURE = "d84521f7-2235-4237-a7c0-14e3a9676286"
 """Microsoft-Windows-Ras-NdisWanPacketCapture."""
 COMPONENT, EDGE_COUNTERS, SIGHTING, DROP = 20, 90, 160, 170
-_FRAGMENT, SWITCH_FRAGMENT = 1001, 1003
+OTHER_PACKET_EVENTS = frozenset((120, 130, 140, 150, 200, 210, 220, 230, 240))
+"""pktmon's other events with the keyword NblParsed or Payload."""
+_FRAGMENT, _SWITCH_FRAGMENT = 1001, 1003
 VPN_SENT, _VPN_RECEIVED = 5001, 5002
 _CARRIERS = {
     *((PKTMON, SIGHTING), (PKTMON, DROP)),
-    *((NDIS_CAPTURE, _FRAGMENT), (NDIS_CAPTURE, SWITCH_FRAGMENT)),
+    *((NDIS_CAPTURE, _FRAGMENT), (NDIS_CAPTURE, _SWITCH_FRAGMENT)),
     *((VPN_CAPTURE, VPN_SENT), (VPN_CAPTURE, _VPN_RECEIVED)),
 }
 
@@ -122,7 +124,7 @@ def _own_schema(event_id: int) -> EventSchema:
         layout = fields("RoutingDomainID:wstr RRASUserName:wstr FragmentSize:u32")
     else:
         layout = fields("MiniportIfIndex:u32 LowerIfIndex:u32")
-        if event_id == SWITCH_FRAGMENT:
+        if event_id == _SWITCH_FRAGMENT:
             port = tuple(fields("PortId:u32 PortName:wstr NicName:wstr NicType:wstr"))
             layout += [*port, *fields("DestinationCount:u32")]
             layout.append(Field("Destinations", Form.STRUCT, count="DestinationCount", members=port))
@@ -163,7 +165,7 @@ def logged_frames(payloads: Payloads, number: int, data: Array, starts: Array, s
         is_wan, is_wifi = kind.keywords & _KW_WIRELESS_WAN, kind.keywords & _KW_NATIVE_802_11
         medium[:] = WIFI if is_wifi else RAW_IP if is_wan else ETHERNET
         is_cut[:] = bool(kind.keywords & _KW_TRUNCATED)
-        if kind.id == SWITCH_FRAGMENT:
+        if kind.id == _SWITCH_FRAGMENT:
             ends = (starts + sizes)[spans.rows]
             vlan[spans.rows] = _switch_vlans(data, spans.starts + spans.sizes, ends, kind.pointer_size)
     found = Frames(data, at, length, np.maximum(original, length), medium, vlan, is_cut)

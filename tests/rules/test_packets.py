@@ -72,7 +72,8 @@ def test_the_real_capture():
     assert (sighting_text(model, 0), frame_summary(model, 0)) == (None, None)
 
 
-def test_a_drop_ends_a_packet(tmp_path):
+@pytest.mark.parametrize("drop_has_schema", [True, False])
+def test_a_drop_ends_a_packet(tmp_path, drop_has_schema):
     builder = sighting(TraceBuilder(), 10**11, SEGMENT, component=59)
     sighting(builder, 10**11 + 5, SEGMENT, component=59)
     sighting(builder, 10**11 + 9, SEGMENT, component=61, reason=8)
@@ -82,7 +83,7 @@ def test_a_drop_ends_a_packet(tmp_path):
         record, name = real.timeline.record(row), real.payloads.schema(row).name
         if name.startswith("MetaData/"):
             copies = [record.payload]
-            if real.payloads.event(row).fields.get("EventId") == 160:
+            if drop_has_schema and real.payloads.event(row).fields.get("EventId") == 160:
                 copies.append(record.payload[:32] + struct.pack("<H", 170) + record.payload[34:])
             for payload in copies:
                 ticks = builder.ticks(1)
