@@ -85,5 +85,6 @@ def doubt_remark(model: Model, which: Array | None = None) -> str | None:
     advice = "pass the provider's manifest with --schemas, or " if is_undecoded else ""
     return (
         f"most Starts and Stops of {listed} found no partner, so the pairs that were guessed "
-        f"({len(doubtful):,}) are left out of rankings; to pair them, {advice}name their key in a [[span]] rule"
+        f"({len(doubtful):,}) are left out of rankings; "
+        f"to pair them, {advice}name their key in a [[span]] rule"
     )

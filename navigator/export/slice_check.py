@@ -33,7 +33,7 @@ def _misread_activities(whole: Graph, part: Graph, rows: Array) -> Array:
     order = np.argsort(was)
     same = take(links[order], find(was[order], now))
     if (same < 0).any():
-        return rows[part.link_row[same < 0]]  # type: ignore[no-any-return]
+        return rows[part.link_row[same < 0]]
 
     # An activity must neither split nor fuse, nor may its events lose it.
     own = np.flatnonzero((part.node_of >= 0) & (whole.node_of[rows] >= 0))
@@ -49,7 +49,7 @@ def _misread_activities(whole: Graph, part: Graph, rows: Array) -> Array:
         whole.last[was_own] != rows[part.last[now_own]]
     )
     renamed = _given_names(whole, was_own) != _given_names(part, now_own)
-    return rows[np.r_[at[split[was] | fused[now]], own[moved | renamed]]]  # type: ignore[no-any-return]
+    return rows[np.r_[at[split[was] | fused[now]], own[moved | renamed]]]
 
 
 def _link_keys(graph: Graph, links: Array | slice, rows: Array) -> Array:
@@ -59,7 +59,7 @@ def _link_keys(graph: Graph, links: Array | slice, rows: Array) -> Array:
 
 
 def _given_names(graph: Graph, nodes: Array) -> Array:
-    return _hashes(["", *graph.given_names])[graph.given_name[nodes]]  # type: ignore[no-any-return]
+    return _hashes(["", *graph.given_names])[graph.given_name[nodes]]
 
 
 def _hashes(names: list[str]) -> Array:

@@ -37,7 +37,7 @@ _GUID_BYTES = 16
 def name_activities(layer: Layer, payloads: Payloads) -> None:
     """Adds two arrays by node. `node_span` is the span that is the activity as a whole, or -1.
 
-    `node_name` counts from 1 in the layer's `node_names`, and is 0 where the first event or the kind names it.
+    `node_name` counts from 1 in the layer's `node_names`, and is 0 where the first event or kind names it.
     """
     arrays, timeline = layer.arrays, payloads.timeline
     first, members, offsets = arrays["node_first"], arrays["members"], arrays["member_offsets"]

@@ -16,7 +16,7 @@ from navigator.graph.overrides import RELATED_IS_CAUSE, UNDECIDED, Overrides
 def add_related_links(
     draft: Draft, ids: Identities, found: Lifetimes, opcode: Array, sort: Array, overrides: Overrides
 ) -> None:
-    """`opcode` and `sort` are by type. "Inward" is from the related ID to the own one, as they were logged."""
+    """`opcode` and `sort` are by type. "Inward" is from the related ID to the own one, as logged."""
     rows, types = ids.link_rows, draft.timeline.type[ids.link_rows]
     own, related = found.node_of[rows], found.related_node
     ruled = overrides.direction != UNDECIDED

@@ -40,7 +40,7 @@ class Spans:
         return np.where(self.status <= kinds.LINKED, self._time_ns[self.stop] - self._time_ns[self.start], -1)
 
     def is_assumed(self, spans: Array) -> Array:
-        return ~self._is_exact_way[self.way[spans]]  # type: ignore[no-any-return]
+        return ~self._is_exact_way[self.way[spans]]
 
     @cached_property
     def doubtful_names(self) -> Array:
@@ -51,14 +51,14 @@ class Spans:
             np.bincount(self.name[spans], minlength=len(self.names))
             for spans in (suspects, suspects[self.is_assumed(suspects)])
         )
-        return (unmatched > 2 * whole) & (assumed > 0)  # type: ignore[no-any-return]
+        return (unmatched > 2 * whole) & (assumed > 0)
 
     def is_doubtful(self, spans: Array) -> Array:
         """Whole spans that are likely false, and so stay out of rankings."""
         if not self.doubtful_names.any():
             return np.zeros(len(spans), np.bool_)
         is_whole = self.status[spans] <= kinds.LINKED
-        return is_whole & self.doubtful_names[self.name[spans]] & self.is_assumed(spans)  # type: ignore[no-any-return]
+        return is_whole & self.doubtful_names[self.name[spans]] & self.is_assumed(spans)
 
     def first_row(self, spans: Array) -> Array:
         return np.where(self.start[spans] < 0, self.stop[spans], self.start[spans])

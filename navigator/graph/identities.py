@@ -92,7 +92,7 @@ def split_by_process(timeline: Timeline, found: Identities, start_rows: Array) -
         return found.own, found.related, np.zeros(0, np.int32)
 
     def process(rows: Array) -> Array:
-        return timeline.machine(rows) << 32 | timeline.pid[rows]
+        return timeline.machine(rows) << 32 | timeline.pid[rows]  # type: ignore[no-any-return]
 
     start_rows, starters = start_rows[take(is_path, found.own[start_rows], False)], Interner()
     starters.add(found.own[start_rows] + 1, process(start_rows))

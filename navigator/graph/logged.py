@@ -21,7 +21,7 @@ from navigator.index.payloads import Payloads
 
 
 def add_logged(draft: Draft, payloads: Payloads, overrides: Overrides) -> Unpaired:
-    """Must come first, as it numbers its nodes from zero. Returns the Starts and Stops, still to be paired."""
+    """Must come first, as it numbers its nodes from zero. Returns the Starts and Stops, yet unpaired."""
     timeline, families, sort = draft.timeline, find_families(payloads), _sorts(payloads)
     opcode = families.opcode
 

@@ -205,7 +205,7 @@ def _id(column: str, context: Context, test: Test) -> Array:
         test.operator == "==" and (text.casefold() in ("0", "null", "none") or parse_guid(text) == (0, 0))
     ):
         has = (graph.node_of >= 0) & (graph.node_of < graph.first_call) if own else numbers >= 0
-        return ~has if test.operator else has  # type: ignore[no-any-return]
+        return ~has if test.operator else has
     if test.operator != "==":
         raise test.value.error(f"use == or != with {column}, or compare {column}.high and {column}.low")
     try:

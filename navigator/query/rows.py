@@ -77,7 +77,7 @@ def _passing(rows: _Rows, node: Node) -> Array:
             seeds = np.flatnonzero(_passing_activities(rows.context, node.inner))
             return rows.in_activities(walked_nodes(rows.context.model.graph, node, seeds))
         case Comparison(name, tests, negated) if name.text.casefold() == "name":
-            return reduce(np.logical_or, (_name(rows, test) for test in tests)) != negated
+            return reduce(np.logical_or, (_name(rows, test) for test in tests)) != negated  # type: ignore[no-any-return]
         case Comparison(name, tests, negated) if name.text.casefold() == "duration":
             duration_ns = rows.duration_ns()
             found = reduce(
@@ -169,15 +169,15 @@ class _Spans:
         if len(originals := spans.repeat_originals[events[spans.repeat_rows]]):
             events = events.copy()
             events[originals] = True
-        return take(events, spans.start, False) | take(events, spans.stop, False)  # type: ignore[no-any-return]
+        return take(events, spans.start, False) | take(events, spans.stop, False)
 
     def in_activities(self, nodes: Array) -> Array:
         events = self.context.mask(self._graph.events_of(np.flatnonzero(nodes)))
-        return take(nodes, self._spans.node, False) | self.known_by(events)  # type: ignore[no-any-return]
+        return take(nodes, self._spans.node, False) | self.known_by(events)
 
     @cached_property
     def _members_between(self) -> tuple[Array, Array]:
-        """For each span, the stretch of the graph's `members` that holds its activity's events in that time."""
+        """For each span, the stretch of `members` that holds its activity's events from Start to Stop."""
         graph, spans = self._graph, self._spans
         stop = np.where(spans.stop < 0, len(graph.timeline), spans.stop)
         return _first_member_from(graph, spans.node, spans.start), _first_member_from(

@@ -100,7 +100,7 @@ class Builder:
             for types, opcode in ((starts, kinds.START), (stops, kinds.STOP))
         ]
         if logged[0] or logged[1]:
-            claimed = np.isin(families.family, np.intersect1d(*logged))
+            claimed = np.isin(families.family, np.intersect1d(logged[0], logged[1]))
             self._draft.ruled_halves.append(rows[claimed[self._draft.timeline.type[rows]]])
             self._draft.ruled_ends.append(rows)
 

@@ -183,9 +183,8 @@ class Navigator(App[None], inherit_bindings=False):
             if matched is not None and not matched.any():
                 spans = query.select_spans(state.model, text, progress=progress)
                 if spans is not None and len(spans):
-                    notes[:] = [
-                        f"No single event passes; Spans (3) lists the {counted(len(spans), 'span')} that pass whole"
-                    ]
+                    passing = counted(len(spans), "span")
+                    notes[:] = [f"No single event passes all tests. Press 3 for the {passing} that do"]
             return matched
 
         self.jobs.start("filter", "Filtering", work, done, failed=failed)

@@ -92,7 +92,8 @@ def _split_by_event_id(payloads: Payloads, opcode: Array, members: list[int]) ->
     That is only a habit, so in a real task the two must also be about as frequent.
     """
     types, counts = payloads.timeline.types, payloads.timeline.type_counts
-    starts, stops = defaultdict(list), defaultdict(list)
+    starts: dict[int, list[int]] = defaultdict(list)
+    stops: dict[int, list[int]] = defaultdict(list)
     for member in members:
         (starts if opcode[member] == kinds.START else stops)[types[member].id].append(member)
     if len(starts) < 2 or len(stops) < 2:

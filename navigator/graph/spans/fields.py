@@ -135,6 +135,8 @@ def _read_batch(
     starts: Array,
     sizes: Array,
 ) -> Array:
+    import polars as pl
+
     columns = np.zeros((len(wanted[number]), len(starts)), np.uint64)
     for column, field in zip(columns, wanted[number], strict=True):
         place = field.place.get(number)
@@ -145,7 +147,7 @@ def _read_batch(
             if values.dtype.is_integer():
                 column[:] = values.fill_null(0).to_numpy().astype(np.uint64)
             else:
-                filled = (values.cast(bytes).bin.size() > 0).fill_null(False).to_numpy()
+                filled = (values.cast(pl.Binary).bin.size() > 0).fill_null(False).to_numpy()
                 column[filled] = values.hash().to_numpy()[filled]
     return columns
 

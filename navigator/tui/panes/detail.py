@@ -75,7 +75,8 @@ def _links(model: Model, row: int) -> Iterator[Entry]:
     linked, related = words.linked_activity(model, row), int(timeline.related[row])
     if linked and graph.id[linked[0]] != related:
         # The event opens the activity that it logs as related, and so stands in that one.
-        text = f"{'cause' if linked[1] else 'effect'} {model.names.short(linked[0])}  {model.names.id(linked[0])}"
+        role = "cause" if linked[1] else "effect"
+        text = f"{role} {model.names.short(linked[0])}  {model.names.id(linked[0])}"
         yield Entry("logged in", text, IDENTITY, words.activity_clause(model, linked[0]))
     elif related >= 0:
         role = "no activity" if not linked else "cause" if linked[1] else "effect"
