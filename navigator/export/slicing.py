@@ -166,5 +166,10 @@ def _outline(graph: Graph, rows: Array) -> Array:
             chosen = items[at[(start <= at) & (at < end)]]
             found.append(chosen if row_of is None else row_of[chosen])
     own = graph.span[nodes][graph.span[nodes] >= 0]
-    outline = np.concatenate([*found, graph.spans.start[own], graph.spans.stop[own]])
+    # An activity that the capture began in takes its name from those that it saw start.
+    spans, all_own = graph.spans, graph.span[graph.span >= 0]
+    started = all_own[spans.start[all_own] >= 0]
+    for name in distinct(spans.name[own[spans.start[own] < 0]]):
+        own = np.r_[own, started[spans.name[started] == name][:1]]
+    outline = np.concatenate([*found, spans.start[own], spans.stop[own]])
     return outline[outline >= 0]

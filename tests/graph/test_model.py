@@ -6,7 +6,7 @@ import networkx as nx
 import pytest
 
 import navigator
-from tests.support.builder import TraceBuilder, guid
+from tests.support.builder import TraceBuilder, guid, provider_guid
 from tests.support.commands import edges, etwnav
 
 START, STOP, SEND, RECEIVE = 1, 2, 9, 240
@@ -43,7 +43,7 @@ def nodes(path, text=""):
     ("opcode", "link", "evidence"),
     [
         (START, (2, 1), "exact"),
-        (STOP, (2, 1), "exact"),
+        (STOP, (2, 1), "assumed"),
         (RECEIVE, (2, 1), "exact"),
         (SEND, (1, 2), "exact"),
         (0, (1, 2), "assumed"),
@@ -75,6 +75,31 @@ def test_an_event_that_comes_first_acts_as_a_start(write):
         (guid(2), guid(1)),
         (guid(2), guid(3)),
     }
+
+
+def test_an_event_that_begins_its_activity_names_an_older_parent(write):
+    path = write(("Request", 0, 1), ("Fragment", 0, 2, 1), ("Fragment", 0, 3, 1))
+    assert list(navigator.open(path).graph.edges(data="evidence")) == [
+        (guid(1), guid(child), "assumed") for child in (2, 3)
+    ]
+
+
+def test_an_event_that_opens_an_activity_under_its_parents_id_belongs_to_the_child(write):
+    events = [("Connect", 0, 1)]
+    for child in (2, 3):
+        events += [("Accept", 0, 1, child), ("Parse", 0, child), ("Reply", 0, child)]
+    trace = navigator.open(write(*events))
+    assert trace.events(f"node == {guid(3)}")["name"].to_list() == ["Accept", "Parse", "Reply"]
+    assert trace.events(f"chain(node == {guid(3)})")["time_ns"].to_list() == [10, 50, 60, 70]
+    assert list(trace.graph.nodes(data="name")) == [(guid(1), "Connect"), (guid(2), "Parse"), (guid(3), "Parse")]
+    assert list(trace.graph.edges) == [(guid(1), guid(2)), (guid(1), guid(3))]
+
+
+@pytest.mark.parametrize("false_id", [provider_guid("Test"), "ffffffff-ffff-ffff-ffff-ffffffffffff"])
+def test_an_id_that_is_no_activity_makes_no_node_and_no_link(write, false_id):
+    trace = navigator.open(write(("Paint", 0, false_id), ("Work", START, 1, false_id), ("Move", 0, false_id)))
+    assert (list(trace.graph.nodes), list(trace.graph.edges)) == ([guid(1)], [])
+    assert (trace.count("activity"), trace.count(f"activity == {false_id}")) == (1, 2)
 
 
 def test_an_opener_after_a_close_begins_a_lifetime(write):

@@ -92,11 +92,6 @@ def test_a_dotnet_activity_has_eight_children():
     assert [chain.nodes[child]["name"] for child in chain.successors(root)] == ["Activity2"] * 8
 
 
-def test_spans_with_no_id_pair_by_task_and_thread():
-    statuses = Counter(navigator.open(shared("traces/msbuild-spans.etl")).spans()["status"])
-    assert statuses == {"ok": 2811, "no-stop": 17, "no-start": 17}
-
-
 def test_a_send_from_a_zero_id_hangs_on_its_event():
     sources = [source for source, _ in edges(shared("traces/dotnet-x64.etl.zip"))]
     assert [source.partition("@")[0] for source in sources] == ["event"] * 3

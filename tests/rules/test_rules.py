@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from decoders.etl import encode
 from navigator.graph import kinds
+from decoders.errors import FileError
 from tests.support.builder import START_FILETIME, TraceBuilder, guid, provider_guid
 from tests.support.graphs import activities_of, links_of, opened, spans_of
 
@@ -36,9 +37,33 @@ def trace(names, **fields):
     ],
 )
 def test_lifetimes(ruled, limits, expected):
-    model = ruled(OBJECT + limits, trace("Use New New Free Use New Use", Address=[0] * 7))
+    model = ruled(OBJECT + limits, trace("Use New New Free Use New Use", Address=[5] * 7))
     assert activities_of(model, "obj") == expected
     assert model.graph.notes == []
+
+
+def test_zero_is_a_key_but_is_reported_if_no_event_has_another(ruled):
+    model = ruled(OBJECT, trace("A B C", Address=[0, 1, 0]))
+    assert (activities_of(model, "obj"), model.graph.notes) == ([[1, 3], [2]], [])
+    (note,) = ruled(OBJECT, trace("A B C", Address=[0, 0, 0])).graph.notes
+    assert "the key is zero in every event" in note
+
+
+def test_a_key_may_be_bytes_of_the_payload(ruled):
+    model = ruled(OBJECT.replace("Address", "Payload[ 1:2 ]"), trace("A B C", Address=[0x107, 0x207, 0x108]))
+    assert activities_of(model, "obj") == [[1, 3], [2]]
+    with pytest.raises(FileError, match=r"line \d+: payload\[0:3\] must be 1, 2, 4 or 8 bytes"):
+        ruled(OBJECT.replace("Address", "payload[0:3]"), trace("A", Address=[1]))
+
+
+def test_a_rule_replaces_the_pairing_of_a_start_with_its_own_stop(ruled):
+    builder = TraceBuilder()
+    for time_ns, opcode, tag in [(1, 1, 7), (2, 1, 8), (3, 2, 7), (4, 2, 8)]:
+        builder.event(time_ns, "Work", opcode, Tag=tag)
+    rule = """[[span]]\nname = "Ruled"\nprovider = "Test"\nkey = "Tag"
+        start = { event = "Work", opcode = "start" }\nstop = { event = "Work", opcode = "stop" }"""
+    model = ruled(rule, builder)
+    assert (spans_of(model, "Ruled"), spans_of(model, "Work")) == ([(1, 3), (2, 4)], [])
 
 
 def test_an_event_keeps_its_logged_activity_and_joins_the_rules(ruled):

@@ -1,0 +1,138 @@
+"""Whatever is selected, a slice gives the same numbers for it as the whole trace does."""
+
+import random
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from navigator.analysis.packets import packets
+from navigator.analysis.spans import spans
+from navigator.analysis.stack_join import stack_of
+from navigator.export import export
+from navigator.query import select
+from tests.support.graphs import opened
+from tests.support.shared import shared
+
+TRACES = {
+    "nic-stop.etl": (),
+    "nic-reverse.etl": (),
+    "nic-reuse.etl": (),
+    "nic-split": (),
+    "http-server.etl": (),
+    "winrm.etl": (),
+    "diaghub": (),
+    "msbuild-spans.etl": (),
+    "pktmon-win11.etl": (),
+    "diskio-win11.etl": (),
+    "dxgkrnl.etl.zip": ("reference/windows-10/DxgKrnl.xml",),
+}
+
+
+def sliced(model, selected, path):
+    export(model, selected, path, overwrite=True)
+    return opened(path, schemas=model.inputs.request.schemas)
+
+
+def activities(model, nodes):
+    graph = model.graph
+    times = (graph.start_ns(nodes), graph.end_ns(nodes), graph.duration_ns[nodes])
+    return Counter(zip(model.names.names(nodes), *(each.tolist() for each in times), strict=True))
+
+
+def calls(model):
+    graph, rows = model.graph, model.graph.call_rows
+    columns = (graph.call_entry_ns, graph.call_inclusive_ns, graph.call_exclusive_ns, model.timeline.pid[rows])
+    return Counter(zip(*(each.tolist() for each in columns), strict=True))
+
+
+def span_rows(model, which=None):
+    return Counter(spans(model, which).select("name", "start_ns", "end_ns", "status").rows())
+
+
+def packet_rows(model, selected=None):
+    return Counter(map(repr, packets(model, selected).drop("activity", "index", "evidence").rows()))
+
+
+def with_events(model):
+    nodes = np.arange(model.graph.first_run)
+    return nodes[model.graph.has_events(nodes)]
+
+
+def check(model, selected, part):
+    """All that was selected is there as it was, and what came along is true too."""
+    graph = model.graph
+    assert activities(model, graph.nodes_of(selected)) <= activities(part, np.arange(len(part.graph)))
+    assert activities(part, with_events(part)) <= activities(model, with_events(model))
+    closers = graph.spans.stop[graph.spans.status == 1]
+    halves = selected & ~np.isin(np.arange(len(selected)), closers)
+    assert span_rows(model, graph.spans.touching(halves)) <= span_rows(part) <= span_rows(model)
+    assert calls(part) <= calls(model)
+    assert packet_rows(model, selected) <= packet_rows(part) <= packet_rows(model)
+
+
+def random_filter(model, rng, kind):
+    timeline, graph = model.timeline, model.graph
+    rows = np.r_[graph.members, graph.spans.first_row(np.arange(len(graph.spans)))]
+    row = int(rows[rng.randrange(len(rows))])
+    return [
+        f"chain(index == {row}) or index == {row}",
+        f"index in {row}..{row + rng.randrange(60)}",
+        f"index in ({', '.join(str(rows[rng.randrange(len(rows))]) for _ in range(5))})",
+        f"cpu == {timeline.cpu[row]} and index in {row}..{row + 500}",
+    ][kind % 4]
+
+
+@pytest.mark.parametrize("name", TRACES)
+def test_any_selection_keeps_its_numbers(tmp_path, name):
+    model, rng = opened(shared(f"traces/{name}"), schemas=[*map(shared, TRACES[name])]), random.Random(name)
+    for kind in range(int(__import__("os").environ.get("N", 4))):
+        text = random_filter(model, rng, kind)
+        selected = select(model, text)
+        part = sliced(model, selected, tmp_path / f"{kind}.etl")
+        print(text, selected.sum(), len(part.timeline), len(model.timeline))
+        check(model, selected, part)
+
+
+@pytest.mark.parametrize(
+    ("name", "node", "duration_ns"),
+    [("winrm.etl", "ad23c1a1-bcf5-0000-765e-2cadf5bccb01", 12_521_800), ("nic-reverse.etl", "run@2345", 37_200)],
+)
+def test_an_activity_that_ends_at_anothers_event_keeps_that_end(tmp_path, name, node, duration_ns):
+    model = opened(shared(f"traces/{name}"))
+    selected = select(model, f"chain(node == {node})")
+    part = sliced(model, selected, tmp_path / "part.etl")
+    check(model, selected, part)
+    assert duration_ns in part.graph.duration_ns
+
+
+def test_a_requests_chain_holds_no_other_requests_start(tmp_path):
+    model = opened(shared("traces/http-server.etl"))
+    row = model.graph.spans.start[100]
+    part = sliced(model, select(model, f"chain(index == {row})"), tmp_path / "part.etl")
+    assert span_rows(part) == span_rows(model, np.array([100]))
+    assert select(part, "id == 1").sum() == 1
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("cases/deferred-user-stack/trace.etl", "name == SampledProfile"),
+        ("cases/stack-matchid/trace.etl", "name == Open"),
+        ("cases/cached-stack-keys/trace.etl", "id == 1"),
+        ("traces/diskio-win11.etl", "name ~ ^DiskIO"),
+    ],
+)
+def test_events_keep_their_whole_stacks(tmp_path, path, text):
+    def stacks(model):
+        rows = np.flatnonzero(select(model, text))
+        return {(int(model.timeline.time_ns[row]), tuple(stack_of(model, row))) for row in rows.tolist()}
+
+    model = opened(shared(path))
+    selected = select(model, text)
+    selected[np.flatnonzero(selected)[1::2]] = False
+    found = stacks(sliced(model, selected, tmp_path / "part.etl"))
+    times = set(model.timeline.time_ns[selected].tolist())
+    wanted = {each for each in stacks(model) if each[0] in times}
+    assert any(frames for _, frames in wanted)
+    assert wanted <= found
