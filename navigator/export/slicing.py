@@ -15,6 +15,7 @@ from navigator.graph import kinds
 from navigator.graph.graph import Graph
 from navigator.graph.packets import PACKET
 from navigator.index import frames
+from navigator.index.timeline import Timeline
 from navigator.model import Model
 from navigator.progress import Progress
 
@@ -25,11 +26,14 @@ _MOST_ROUNDS = 16
 
 def with_context(model: Model, selected: Array, progress: Progress) -> Array:
     """A mask of the selected events and all that they need."""
-    timeline, kept = model.timeline, selected.copy()
+    timeline, graph, kept = model.timeline, model.graph, selected.copy()
+    # A thread that is never switched out runs until the trace's last event.
+    runs = slice(graph.first_run, None)
+    kept[-1] |= selected[graph.first[runs][graph.last[runs] == len(timeline) - 1]].any()
     kept[stack_rows_needed(timeline, kept)] = True
     _add_witnesses(model, kept, progress)
-    _add_calls(model.graph, kept)
-    _add_runs(model.graph, kept)
+    _add_calls(graph, kept)
+    _add_runs(graph, kept)
     kept[stack_rows_needed(timeline, kept)] = True
 
     describes = np.array(
@@ -110,8 +114,8 @@ def _add_witnesses(model: Model, kept: Array, progress: Progress) -> None:
         if not len(wrong):
             return
         added = np.r_[wrong, _outline(model.graph, wrong)]
-        has_all = attempt > 0
-        for number in distinct(timeline.type[added]).tolist() if attempt else ():
+        has_all = attempt > 2
+        for number in _deciding_types(timeline, added, widely=attempt > 2) if attempt else ():
             alike = np.flatnonzero(timeline.type == number)
             # Neighbours in time, since a key shows itself only where operations overlap.
             middle = np.searchsorted(alike, wrong[0])
@@ -120,6 +124,17 @@ def _add_witnesses(model: Model, kept: Array, progress: Progress) -> None:
         if has_all:
             return
         kept[added] = True
+
+
+def _deciding_types(timeline: Timeline, rows: Array, *, widely: bool) -> list[int]:
+    """The types of these events. `widely` adds their providers' Starts and Stops, which decide what pairs."""
+    own = distinct(timeline.type[rows]).tolist()
+    providers = {timeline.types[number].provider for number in own if widely}
+    return [
+        number
+        for number, kind in enumerate(timeline.types)
+        if number in own or (kind.provider in providers and kind.opcode in (kinds.START, kinds.STOP))
+    ]
 
 
 class _Ends:

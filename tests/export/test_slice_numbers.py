@@ -117,10 +117,10 @@ def test_a_requests_chain_holds_no_other_requests_start(tmp_path):
 @pytest.mark.parametrize(
     ("path", "text"),
     [
-        ("cases/deferred-user-stack/trace.etl", "name == SampledProfile"),
+        ("cases/deferred-user-stack/trace.etl", "name == Sample"),
         ("cases/stack-matchid/trace.etl", "name == Open"),
         ("cases/cached-stack-keys/trace.etl", "id == 1"),
-        ("traces/diskio-win11.etl", "name ~ ^DiskIO"),
+        ("traces/diskio-win11.etl", "name == CSwitch"),
     ],
 )
 def test_events_keep_their_whole_stacks(tmp_path, path, text):
