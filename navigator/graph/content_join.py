@@ -39,6 +39,12 @@ _PACKET = np.dtype(
         ("is_dropped", np.bool_),
     ]
 )
+_PLACE = np.dtype(
+    [
+        ("still_due", np.int32),  # The run's sightings that are yet to come here.
+        ("next_twin", np.int32),  # Searches start here, and it only rises. That keeps the time linear.
+    ]
+)
 
 
 def join_by_content(seen: Sightings, first_by_id: Array, is_followed: Array) -> Array:
@@ -66,135 +72,150 @@ def join_by_content(seen: Sightings, first_by_id: Array, is_followed: Array) -> 
     bounds = np.r_[np.flatnonzero(silence_ns > WINDOW_NS), len(order)]
 
     packets, packet_of = np.zeros(len(order), _PACKET), np.zeros(len(order), np.int32)
-    still_due, next_twin = np.zeros((2, int(place.max()) + 1), np.int32)
-    _join_runs(sightings, bounds, packets, packet_of, still_due, next_twin)
+    places = np.zeros(int(place.max()) + 1, _PLACE)
+    newest_at = np.full(int(seen.component.max()) + 1, -1, np.int32)
+    _join_runs(sightings, bounds, packets, packet_of, places, newest_at)
     first[order] = order[packets["first"][packet_of]]
     return first
 
 
 @kernel
 def _join_runs(
-    sightings: Array, bounds: Array, packets: Array, packet_of: Array, still_due: Array, next_twin: Array
+    sightings: Array, bounds: Array, packets: Array, packet_of: Array, places: Array, newest_at: Array
 ) -> None:
-    """Fills `packets` and `packet_of`.
-
-    By place, `still_due` counts the run's sightings to come, and `next_twin` is the first packet not past it.
-    `next_twin` only moves forward, so each place looks at each packet once.
-    """
+    """Fills `packets` and `packet_of`. `newest_at` is the newest packet to have reached each component."""
     count = 0
     for run in range(len(bounds) - 1):
         oldest = expected = run_first = count
         for i in range(bounds[run], bounds[run + 1]):
-            still_due[sightings[i]["place"]] += 1
-            expected = max(expected, run_first + still_due[sightings[i]["place"]])
+            place = places[sightings[i]["place"]]
+            place["still_due"] += 1
+            expected = max(expected, run_first + place["still_due"])
         last_drop = -1
         for i in range(bounds[run], bounds[run + 1]):
             now = sightings[i]
-            place = now["place"]
+            place = places[now["place"]]
             while oldest < count and _has_ended(sightings, packets[oldest], now):
                 oldest += 1
+            earliest = max(place["next_twin"], oldest)
+            # Twins may miss a place only as far as it has fewer sightings than there are twins.
+            spare_until = max(expected, count) - place["still_due"]
             if now["first_by_id"] != i:
                 packet = packet_of[now["first_by_id"]]
             elif now["is_followed"]:
                 packet = count
+            elif not now["is_drop"]:
+                packet = _continued(sightings, packets[:count], places, now, earliest, spare_until)
             else:
-                # Twins may miss a place only as far as it has fewer sightings than there are twins.
-                latest = max(expected, count) - still_due[place]
-                earliest = max(next_twin[place], oldest)
-                packet = _choose(sightings, packets, still_due, now, earliest, latest, count)
-                if now["is_drop"] and last_drop >= 0:
-                    dropped = packet_of[last_drop]
+                newest = newest_at[now["component"]]
+                packet = _dropped(sightings, packets[:count], places, now, earliest, spare_until, newest)
+                if last_drop >= 0 and packet_of[last_drop] >= place["next_twin"]:
+                    place["next_twin"] = packet
                     rival = packets[packet]["last"] if packet < count else -1
-                    if _is_same_drop(sightings, now, last_drop, packets[dropped]["last"], rival):
-                        packet = dropped
+                    if _is_same_drop(sightings, now, last_drop, packets[packet_of[last_drop]]["last"], rival):
+                        packet = packet_of[last_drop]
 
             if packet == count:
                 packets[packet]["first"] = packets[packet]["last"] = i
                 count += 1
             packet_of[i] = packet
-            still_due[place] -= 1
+            place["still_due"] -= 1
             if not now["is_followed"]:
-                next_twin[place] = max(next_twin[place], packet + 1)
+                place["next_twin"] = max(place["next_twin"], packet + 1)
             if now["is_drop"]:
                 packets[packet]["is_dropped"] = True
                 last_drop = i
             else:
                 packets[packet]["last"] = i
+                newest_at[now["component"]] = max(newest_at[now["component"]], packet)
+
+
+@kernel
+def _idle_ns(sightings: Array, packet: Array, now: Array) -> int:
+    return int(now["time_ns"] - sightings[packet["last"]]["time_ns"])
 
 
 @kernel
 def _has_ended(sightings: Array, packet: Array, now: Array) -> bool:
-    return bool(packet["is_dropped"] or now["time_ns"] - sightings[packet["last"]]["time_ns"] > WINDOW_NS)
+    return bool(packet["is_dropped"] or _idle_ns(sightings, packet, now) > WINDOW_NS)
 
 
 @kernel
-def _choose(
-    sightings: Array, packets: Array, still_due: Array, now: Array, earliest: int, latest: int, count: int
+def _is_staler(sightings: Array, packet: Array, twin: Array, now: Array) -> bool:
+    return _idle_ns(sightings, packet, now) > _IDLE_RATIO * _idle_ns(sightings, twin, now)
+
+
+@kernel
+def _continued(
+    sightings: Array, packets: Array, places: Array, now: Array, earliest: int, spare_until: int
 ) -> int:
-    """The packet that a sighting continues, or `count`. Before `latest` there are twins to spare."""
-    for packet in range(earliest, count):
-        began = sightings[packets[packet]["first"]]
-        if _has_ended(sightings, packets[packet], now):
-            continue
+    """The packet that a sighting continues, or the number for a new one."""
+    for at in range(earliest, len(packets)):
+        packet = packets[at]
+        began = sightings[packet["first"]]
         # A packet whose beginning the capture missed does not go on to where its twin begins.
-        is_twin_entering = now["at_entry"] and not began["at_entry"] and still_due[began["place"]] > 0
-        if not now["is_drop"] and (began["is_followed"] or is_twin_entering):
+        is_twin_entering = (
+            now["at_entry"] and not began["at_entry"] and places[began["place"]]["still_due"] > 0
+        )
+        if began["is_followed"] or is_twin_entering or _has_ended(sightings, packet, now):
             continue
-        if packet + 1 == count:
-            return packet
-        own, twin = packets[packet], packets[packet + 1]
-        if now["is_drop"]:
-            gives_way = _is_twin_dropped(sightings, still_due, own, twin, now, packet < latest)
-        else:
-            gives_way = packet < latest and _has_stalled(sightings, own, twin, now)
-        if not gives_way:
-            return packet
-    return count
+        if at >= spare_until or at + 1 == len(packets):
+            return at
+        twin = packets[at + 1]
+        if not (packet["last"] < twin["first"] and _is_staler(sightings, packet, twin, now)):
+            return at
+    return len(packets)
 
 
 @kernel
-def _has_stalled(sightings: Array, packet: Array, twin: Array, now: Array) -> bool:
-    idle_ns = now["time_ns"] - sightings[packet["last"]]["time_ns"]
-    twin_idle_ns = now["time_ns"] - sightings[twin["last"]]["time_ns"]
-    return bool(packet["last"] < twin["first"] and idle_ns > _IDLE_RATIO * twin_idle_ns)
+def _dropped(
+    sightings: Array, packets: Array, places: Array, now: Array, earliest: int, spare_until: int, newest: int
+) -> int:
+    """The packet that a drop ends, or the number for a new one. `newest` is of the drop's component."""
+    for at in range(earliest, len(packets)):
+        packet, can_spare = packets[at], at < spare_until
+        if _has_ended(sightings, packet, now):
+            continue
+        if newest > at:
+            has_left = sightings[packet["last"]]["component"] != now["component"]
+            if has_left or (can_spare and _is_staler(sightings, packet, packets[newest], now)):
+                continue
+        if at + 1 == len(packets):
+            return at
+        if not _fits_twin_better(sightings, places, packet, packets[at + 1], now, can_spare):
+            return at
+    return len(packets)
 
 
 @kernel
-def _is_twin_dropped(
-    sightings: Array, still_due: Array, packet: Array, twin: Array, now: Array, has_spare_twins: bool
+def _fits_twin_better(
+    sightings: Array, places: Array, packet: Array, twin: Array, drop: Array, can_spare: bool
 ) -> bool:
-    """Whether a drop fits a later twin better than the packet whose turn it is."""
     own, other = sightings[packet["last"]], sightings[twin["last"]]
     if not twin["is_dropped"]:
-        if (own["component"] == now["component"]) != (other["component"] == now["component"]):
-            return bool(other["component"] == now["component"])
-        if own["place"] != other["place"] and still_due[own["place"]] == 0:
+        if own["component"] == drop["component"] and other["component"] != drop["component"]:
+            return False
+        if own["place"] != other["place"] and places[own["place"]]["still_due"] == 0:
             return True  # The twin never gets as far.
-        if own["place"] == other["place"] and own["cpu"] != now["cpu"] and other["cpu"] == now["cpu"]:
+        if own["place"] == other["place"] and own["cpu"] != drop["cpu"] and other["cpu"] == drop["cpu"]:
             return True
-    if has_spare_twins and packet["last"] < twin["first"] < twin["last"]:
-        return True  # The packet has stood still while its twin travelled.
-    return _has_stalled(sightings, packet, twin, now)
+    stood_still, twin_has_moved = packet["last"] < twin["first"], twin["first"] < twin["last"]
+    return bool(stood_still and ((can_spare and twin_has_moved) or _is_staler(sightings, packet, twin, drop)))
 
 
 @kernel
 def _is_same_drop(sightings: Array, now: Array, drop: int, before_drop: int, rival: int) -> bool:
-    """Whether a drop tells again of the packet that was last dropped.
+    """Whether a drop at another place tells again of the packet that was last dropped.
 
     `before_drop` is that packet's `last`, and `rival` that of another packet that the drop may end, or -1.
     """
     if now["time_ns"] - sightings[drop]["time_ns"] > _PROMPT_NS:
         return False
-    if sightings[before_drop]["is_drop"]:
-        # With no sightings to count them by, drops at one place are as many packets.
-        return bool(
-            rival < 0
-            and now["place"] != sightings[before_drop]["place"]
-            and now["place"] != sightings[drop]["place"]
-        )
     if rival < 0:
         return True
-    waiting = sightings[rival]
+    waiting, dropped = sightings[rival], sightings[before_drop]
     return bool(
-        waiting["place"] != sightings[before_drop]["place"] and waiting["component"] != now["component"]
+        not dropped["is_drop"]
+        and waiting["place"] != dropped["place"]
+        and waiting["component"] != now["component"]
     )

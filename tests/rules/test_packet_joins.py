@@ -220,6 +220,24 @@ def test_busy_traffic_is_joined_as_it_was_sent(build, gap_ns):
     assert activities_of(build(builder), "packet") == sent
 
 
+@pytest.mark.parametrize("dropper", [2, 5, 6])
+def test_a_flood_of_one_frame_keeps_every_drop(build, dropper):
+    """Five components are seen, and a dozen packets are on their way at any time."""
+    builder, sent = TraceBuilder(), []
+    for at in range(1, 200):
+        is_dropped = at % 7 == 0
+        sent.append([at * 1001 + step * 3000 for step in range(min(dropper, 5) if is_dropped else 5)])
+        for component, time_ns in enumerate(sent[-1], 1):
+            lone(builder, time_ns, component)
+        if is_dropped:
+            sent[-1].append(sent[-1][-1] + 100)
+            lone(builder, sent[-1][-1], dropper, reason=8)
+    model = build(builder)
+    assert (len(packets(model, None)), drop_counts(model)["packets"].sum()) == (199, 28)
+    # Nothing says which twin reached a component that logs drops alone.
+    assert dropper == 6 or activities_of(model, "packet") == sent
+
+
 def test_two_machines_share_no_packet(tmp_path):
     paths = []
     for machine in (1, 2):
