@@ -79,4 +79,5 @@ def _is_reused(seen: Sightings, before: Array, now: Array) -> Array:
     comes_back = is_late & (is_other | is_same_place | has_fallen)
     # A drop may be logged with other headers, and with no count.
     is_other_drop = is_other & (is_late | follows_drop | (count_before == 0))
-    return np.where(seen.is_drop[now], is_other_drop, begins_again | comes_back)
+    is_reused: Array = np.where(seen.is_drop[now], is_other_drop, begins_again | comes_back)
+    return is_reused
