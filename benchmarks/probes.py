@@ -95,12 +95,12 @@ def queries(path: str) -> dict[str, float]:
     import numpy as np
 
     from navigator.analysis import common, dpcisr, events, spans, why
-    from navigator.query import select
+    from navigator.query import select, select_activities, select_spans
     from navigator.tables import write_table
 
     model, found = open_model(path), {}
     durations = np.sort(model.graph.spans.duration_ns)
-    slow = select(
+    slow = select_activities(
         model, f"name == TxPacket and duration >= {durations[-min(100_000, len(durations) // 20)]}ns"
     )
     interrupts = np.flatnonzero(select(model, "name == TxInterrupt"))[:100_000]
@@ -117,6 +117,7 @@ def queries(path: str) -> dict[str, float]:
     found |= {name: seconds(work, 3) for name, work in repeated.items()}
     found["field filter"] = seconds(lambda: select(model, "Length > 1000"))
     found["field filter again"] = seconds(lambda: select(model, "Length < 100"), 3)
+    found["span filter again"] = seconds(lambda: select_spans(model, "Length < 100 and cpu == 1"), 3)
     found["search for words"] = seconds(lambda: select(model, '"timeout"'))
     found["search for digits"] = seconds(lambda: select(model, '"1514"'))
     rows = np.arange(min(len(model.timeline), 2_000_000))

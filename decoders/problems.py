@@ -20,7 +20,7 @@ DESCRIPTIONS = {
     "skipped_files": "Files were left out.",
     "schema_files": "Schemas could not be read, so their events stay undecoded.",
     "undecoded": "Events have no schema, and so no names or fields; info says what would decode them.",
-    "no_packets": "pktmon logged no packets: --capture was missing, or none passed its filters.",
+    "no_packets": "This pktmon trace has no packets to show.",
     "bad_payloads": "Payloads do not fit their schema. What decoded is shown, and the rest in hex.",
     "unjoined_stacks": "Stack records name an event, or use a key, that the trace lacks.",
     "rules": "A rule could not be applied in full.",

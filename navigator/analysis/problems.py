@@ -54,7 +54,7 @@ def all_problems(model: Model, audited: Layer) -> list[Problem]:
         Problem("undecoded", undecoded.total(), _most_common(undecoded, "providers")),
         Problem("bad_payloads", faults.total(), _most_common(faults, "kinds")),
         Problem("unjoined_stacks", audited.meta["unjoined_stacks"]),
-        Problem("no_packets", int(no_packets is not None)),
+        Problem("no_packets", int(no_packets is not None), no_packets or ""),
     ]
     return [problem for problem in found if problem.count]
 

@@ -196,8 +196,10 @@ def _drops(subject: _Subject) -> list[_Section]:
     rows = []
     if has_pktmon := any(kind.provider == frames.PKTMON for kind in model.timeline.types):
         drops = drop_counts(model, subject.selected).to_dicts()
-        rows = [(f"{row['packets']:,}", row["reason"], f"at {row['place']}") for row in drops]
-    empty = no_packets_reason(model) or ("none" if has_pktmon else "no pktmon events")
+        rows = [(f"{row['packets']:,}", f"at {row['place']}: {row['reason']}") for row in drops]
+    empty = (
+        "no packets were logged" if no_packets_reason(model) else "none" if has_pktmon else "no pktmon events"
+    )
     return [
         _Section(
             "Dropped packets",

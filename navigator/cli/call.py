@@ -12,6 +12,7 @@ import typer
 
 from decoders.arrays import Array
 from navigator.cli.output import progress_bar, warn
+from navigator.graph.packets import is_assumed_packet
 from navigator.model import Inputs, Model, Request
 from navigator.progress import Progress
 from navigator.query import select, with_options
@@ -116,6 +117,8 @@ class Call:
             and (count := int((graph.id == graph.id[node]).sum())) > 1
         ):
             warn(f"this ID has {count:,} lifetimes; showing the first. Add #2 for the second")
+        if is_assumed_packet(graph, node):
+            warn("this packet is a guess: Windows' IDs do not join its sightings, so their content did")
         return node
 
     @contextmanager

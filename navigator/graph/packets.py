@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from decoders.arrays import Array
+from decoders.arrays import Array, find
 from navigator.graph.content_join import WINDOW_NS, join_by_content
 from navigator.graph.draft import Draft, bucket
 from navigator.graph.graph import Graph
@@ -15,12 +15,16 @@ from navigator.index.sightings import Sightings
 PACKET = "packet"
 """The built-in rule that this module stands in for."""
 
-_ASSUMED = "assumed_packets"
+ASSUMED_PACKETS = "assumed_packets"
 
 
 def assumed_packets(graph: Graph) -> Array:
     """The ascending nodes of the packets that rest on content, and not on Windows' ID alone."""
-    return graph.arrays.get(_ASSUMED, np.zeros(0, np.int32))
+    return graph.arrays.get(ASSUMED_PACKETS, np.zeros(0, np.int32))
+
+
+def is_assumed_packet(graph: Graph, node: int) -> bool:
+    return bool(find(assumed_packets(graph), np.array([node], np.int32))[0] >= 0)
 
 
 def add_packets(draft: Draft, payloads: Payloads) -> tuple[Array, Array]:
@@ -38,7 +42,7 @@ def add_packets(draft: Draft, payloads: Payloads) -> tuple[Array, Array]:
     np.maximum.at(last, packet, rows)
     nodes = draft.add_nodes(draft.node_kind(PACKET), rows[begins], last) + packet
     draft.add_members(rows, nodes)
-    draft.arrays[_ASSUMED] = nodes[begins & is_assumed]
+    draft.arrays[ASSUMED_PACKETS] = nodes[begins & is_assumed]
     return rows, nodes
 
 

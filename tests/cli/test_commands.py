@@ -294,7 +294,7 @@ def test_repeated_options_all_count(lab):
 
 @pytest.mark.parametrize(
     ("text", "reason"),
-    [("index == 0", "no event that has an activity"), ("name == TxPacket", "no other activity")],
+    [("index == 0", "selects no activity"), ("name == TxPacket", "no other activity")],
 )
 def test_why_says_when_it_had_nothing_to_compare(lab, text, reason):
     assert reason in etwnav("why", lab, "-f", text).err

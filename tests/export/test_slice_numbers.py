@@ -10,6 +10,7 @@ from navigator.analysis.packets import packets
 from navigator.analysis.spans import spans
 from navigator.analysis.stack_join import stack_of
 from navigator.export import export
+from navigator.graph import kinds
 from navigator.query import select
 from tests.support.graphs import opened
 from tests.support.shared import shared
@@ -42,7 +43,12 @@ def activities(model, nodes):
 
 def calls(model):
     graph, rows = model.graph, model.graph.call_rows
-    columns = (graph.call_entry_ns, graph.call_inclusive_ns, graph.call_exclusive_ns, model.timeline.pid[rows])
+    columns = (
+        graph.call_entry_ns,
+        graph.call_inclusive_ns,
+        graph.call_exclusive_ns,
+        model.timeline.pid[rows],
+    )
     return Counter(zip(*(each.tolist() for each in columns), strict=True))
 
 
@@ -64,7 +70,7 @@ def check(model, selected, part):
     graph = model.graph
     assert activities(model, graph.nodes_of(selected)) <= activities(part, np.arange(len(part.graph)))
     assert activities(part, with_events(part)) <= activities(model, with_events(model))
-    closers = graph.spans.stop[graph.spans.status == 1]
+    closers = graph.spans.stop[graph.spans.status == kinds.LINKED]
     halves = selected & ~np.isin(np.arange(len(selected)), closers)
     assert span_rows(model, graph.spans.touching(halves)) <= span_rows(part) <= span_rows(model)
     assert calls(part) <= calls(model)
@@ -86,17 +92,19 @@ def random_filter(model, rng, kind):
 @pytest.mark.parametrize("name", TRACES)
 def test_any_selection_keeps_its_numbers(tmp_path, name):
     model, rng = opened(shared(f"traces/{name}"), schemas=[*map(shared, TRACES[name])]), random.Random(name)
-    for kind in range(int(__import__("os").environ.get("N", 4))):
+    for kind in range(8):
         text = random_filter(model, rng, kind)
         selected = select(model, text)
         part = sliced(model, selected, tmp_path / f"{kind}.etl")
-        print(text, selected.sum(), len(part.timeline), len(model.timeline))
         check(model, selected, part)
 
 
 @pytest.mark.parametrize(
     ("name", "node", "duration_ns"),
-    [("winrm.etl", "ad23c1a1-bcf5-0000-765e-2cadf5bccb01", 12_521_800), ("nic-reverse.etl", "run@2345", 37_200)],
+    [
+        ("winrm.etl", "ad23c1a1-bcf5-0000-765e-2cadf5bccb01", 12_521_800),
+        ("nic-reverse.etl", "run@2345", 37_200),
+    ],
 )
 def test_an_activity_that_ends_at_anothers_event_keeps_that_end(tmp_path, name, node, duration_ns):
     model = opened(shared(f"traces/{name}"))

@@ -22,12 +22,12 @@ from navigator.analysis.info import info
 from navigator.analysis.journey import journey, journey_summary
 from navigator.analysis.packets import packets
 from navigator.analysis.report import report
-from navigator.analysis.spans import spans
+from navigator.analysis.spans import span_summary, spans
 from navigator.analysis.stacks import folded, stacks
 from navigator.analysis.why import why
 from navigator.export import FORMATS, export
 from navigator.marks import Notebook
-from navigator.query import FilterError, complete, select
+from navigator.query import FilterError, complete, select, select_activities, select_spans
 from tests.files.samples import zipped
 from tests.support.builder import TraceBuilder
 from tests.support.graphs import opened
@@ -97,16 +97,21 @@ def mutated(data, rng):
 
 def analyses(model, selected, rng, folder):
     nodes = rng.sample(range(len(model.graph)), min(len(model.graph), 2))
+    some_spans = None if selected is None else model.graph.spans.touching(selected)
+    activities = None if selected is None else model.graph.nodes_of(selected)
     return [
+        lambda: [
+            how(model, "cpu == 0 or duration > 1ns and name ~ a") for how in (select_spans, select_activities)
+        ],
         lambda: info(model),
         lambda: report(model, selected),
         lambda: events(model, rows_of(model, selected), "Slots"),
-        lambda: spans(model, selected),
+        lambda: (spans(model, some_spans), span_summary(model, some_spans)),
         lambda: link_tables(model, narrowed(model, whole_graph(model), selected, 50)),
         lambda: [(node_table(model, chain(model, node).nodes), journey(model, node)) for node in nodes],
-        lambda: journey_summary(model, selected),
-        lambda: why(model, selected),
-        lambda: common(model, selected),
+        lambda: journey_summary(model, activities),
+        lambda: why(model, activities),
+        lambda: common(model, activities),
         lambda: group(model, selected, "name,process,module", "duration"),
         lambda: gaps(model, selected, 1000),
         lambda: dpcisr.dpcisr(model, selected, by=rng.choice(dpcisr.GROUPINGS)),

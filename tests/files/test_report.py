@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support.builder import TraceBuilder
+from tests.support.builder import TraceBuilder, provider_guid
 from tests.support.commands import etwnav
 from tests.support.shared import shared
 
@@ -87,3 +87,36 @@ def test_a_reader_that_leaves_early_causes_no_noise(tmp_path):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "problem"), [("http-server.etl", "undecoded"), ("dpc-isr-win7.etl", "bad_payloads")]
+)
+def test_the_report_lists_the_problems_that_info_does(name, problem):
+    path = shared(f"traces/{name}")
+    problems = etwnav("info", path, "--format", "json").object["problems"]
+    listed = sections("report", path)["Loss and problems"].splitlines()[1:-1]
+    assert [line.split(None, 1) for line in listed] == [[f"{p['count']:,}", p["message"]] for p in problems]
+    assert problem in [each["name"] for each in problems]
+
+
+def test_a_provider_has_one_name_though_only_some_of_its_events_carry_it(tmp_path):
+    builder = TraceBuilder().manifest_event(1, provider_guid("Lab"), 7).event(2, "Hello", provider="Lab")
+    path = builder.write(tmp_path / "both.etl")
+    assert re.search(r"\n +2  Lab\n", sections("report", path)["Providers"])
+    assert etwnav("info", path, "--format", "json").object["providers"][0]["name"] == "Lab"
+    rows = etwnav("events", path, "-f", "provider == Lab", "--format", "jsonl").rows
+    assert [row["provider"] for row in rows] == ["Lab", "Lab"]
+
+
+def test_names_that_differ_only_at_their_ends_are_not_cut(tmp_path):
+    names = ["Failure" * 10 + end for end in ("OfTheSender", "OfTheReceiver")]
+    builder = TraceBuilder().event(1, names[0], level=2).event(2, names[1], level=2)
+    errors = sections("report", builder.write(tmp_path / "long.etl"))["Errors"]
+    assert all(name in errors for name in names)
+
+
+def test_a_pktmon_trace_with_no_packets_names_the_missing_flag(tmp_path):
+    path = TraceBuilder().manifest_event(1, PKTMON, 20, bytes(8)).write(tmp_path / "counters.etl")
+    assert "--capture was missing" in sections("report", path)["Loss and problems"]
+    assert "--capture was missing" in etwnav("packets", path).err

@@ -91,7 +91,11 @@ def test_an_event_that_opens_an_activity_under_its_parents_id_belongs_to_the_chi
     trace = navigator.open(write(*events))
     assert trace.events(f"node == {guid(3)}")["name"].to_list() == ["Accept", "Parse", "Reply"]
     assert trace.events(f"chain(node == {guid(3)})")["time_ns"].to_list() == [10, 50, 60, 70]
-    assert list(trace.graph.nodes(data="name")) == [(guid(1), "Connect"), (guid(2), "Parse"), (guid(3), "Parse")]
+    assert list(trace.graph.nodes(data="name")) == [
+        (guid(1), "Connect"),
+        (guid(2), "Parse"),
+        (guid(3), "Parse"),
+    ]
     assert list(trace.graph.edges) == [(guid(1), guid(2)), (guid(1), guid(3))]
 
 

@@ -91,20 +91,28 @@ def test_a_providers_own_guid_makes_no_activity():
 
 @pytest.mark.parametrize(
     ("name", "durations"),
-    [("same-id-two-processes", [2000, 79_000]), ("start-stop-names-differ", [3000]), ("start-stop-tasks-differ", [3000])],
+    [
+        ("same-id-two-processes", [2000, 79_000]),
+        ("start-stop-names-differ", [3000]),
+        ("start-stop-tasks-differ", [3000]),
+    ],
 )
 def test_cases_of_ids(name, durations):
     assert [row["duration_ns"] for row in case(name, "spans").rows] == durations
 
 
 def test_case_of_events_with_no_task():
-    rows = case("taskless-spans-cross", "spans", "--schemas", shared("cases/taskless-spans-cross/lab.man")).rows
+    rows = case(
+        "taskless-spans-cross", "spans", "--schemas", shared("cases/taskless-spans-cross/lab.man")
+    ).rows
     assert [(row["name"], row["duration_ns"]) for row in rows] == [("Read", 2000), ("Flush", 7000)]
 
 
 def test_case_of_a_key_that_is_always_zero():
     folder = shared("cases/zero-connid-integer")
-    result = case("zero-connid-integer", "spans", "--schemas", folder / "lab.man", "--rules", folder / "rules.toml")
+    result = case(
+        "zero-connid-integer", "spans", "--schemas", folder / "lab.man", "--rules", folder / "rules.toml"
+    )
     assert "the key is zero in every event" in result.err
 
 

@@ -50,7 +50,11 @@ def overlapping(seed, count, *, same_thread=False):
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("same_thread", [False, True])
 def test_a_key_is_found_among_fields_whose_names_say_nothing(spans, seed, same_thread):
-    rng, builder, operations = random.Random(seed), TraceBuilder(), overlapping(seed, 60, same_thread=same_thread)
+    rng, builder, operations = (
+        random.Random(seed),
+        TraceBuilder(),
+        overlapping(seed, 60, same_thread=same_thread),
+    )
     for number, (start, stop, first, last) in enumerate(operations):
         fields = {"A": 7, "B": rng.randrange(3), "C": 0x5000 + 16 * (number % 12)}
         builder.event(start, "Work", START, tid=first, D=rng.randrange(99), **fields)
@@ -69,9 +73,15 @@ def test_a_key_may_take_two_fields(spans):
 def test_a_key_is_found_in_payloads_with_no_schema(spans):
     builder, operations = TraceBuilder(), overlapping(2, 60)
     for number, (start, stop, first, last) in enumerate(operations):
-        builder.manifest_event(start, LAB, 1, struct.pack("<II", 5, 900 + number), opcode=START, task=3, tid=first)
-        builder.manifest_event(stop, LAB, 2, struct.pack("<II", 0, 900 + number), opcode=STOP, task=3, tid=last)
-    assert spans(builder, "start_ns", "end_ns", "paired_by") == [(*each[:2], "payload[4:8]") for each in operations]
+        builder.manifest_event(
+            start, LAB, 1, struct.pack("<II", 5, 900 + number), opcode=START, task=3, tid=first
+        )
+        builder.manifest_event(
+            stop, LAB, 2, struct.pack("<II", 0, 900 + number), opcode=STOP, task=3, tid=last
+        )
+    assert spans(builder, "start_ns", "end_ns", "paired_by") == [
+        (*each[:2], "payload[4:8]") for each in operations
+    ]
 
 
 def test_a_key_that_each_process_counts_for_itself(spans):
@@ -96,7 +106,9 @@ def test_one_slow_operation_that_ends_on_another_thread_is_kept(spans):
 def test_halves_that_disagree_on_the_key_are_no_span(spans):
     builder = TraceBuilder().event(1, "Job", START, JobId=100).event(2, "Job", STOP, JobId=200)
     for number in range(1, 20):
-        builder.event(10 * number, "Job", START, JobId=number).event(10 * number + 1, "Job", STOP, JobId=number)
+        builder.event(10 * number, "Job", START, JobId=number).event(
+            10 * number + 1, "Job", STOP, JobId=number
+        )
     assert spans(builder)[:3] == [(1, None), (None, 2), (10, 11)]
 
 
@@ -143,14 +155,21 @@ def test_a_background_collection_stops_on_another_thread(spans):
         (900, STOP, 1, 12, 1),
         (950, STOP, 2, 16, 1),
     ]:
-        builder.manifest_event(at, DOTNET, event, struct.pack("<I", count), opcode=event, task=1, pid=pid, tid=tid)
+        builder.manifest_event(
+            at, DOTNET, event, struct.pack("<I", count), opcode=event, task=1, pid=pid, tid=tid
+        )
     assert spans(builder, "name", "start_ns", "end_ns", "evidence") == [
         ("GarbageCollection", *ends, "exact") for ends in [(10, 900), (15, 950), (20, 30)]
     ]
 
 
 def test_events_with_no_task_pair_by_name(spans, tmp_path):
-    events = [(1, "ReadStart", "Start"), (2, "FlushStart", "Start"), (7, "ReadStop", "Stop"), (8, "FlushStop", "Stop")]
+    events = [
+        (1, "ReadStart", "Start"),
+        (2, "FlushStart", "Start"),
+        (7, "ReadStop", "Stop"),
+        (8, "FlushStop", "Stop"),
+    ]
     builder = TraceBuilder()
     for at, event, opcode in [(10, 1, START), (11, 2, START), (12, 7, STOP), (18, 8, STOP)]:
         builder.manifest_event(at, LAB, event, opcode=opcode)

@@ -1,5 +1,6 @@
 """Processes, threads and modules, by ID and time."""
 
+import json
 import re
 from collections import Counter
 
@@ -98,4 +99,4 @@ def test_an_event_names_the_user_that_logged_it(tmp_path):
 def test_listed_events_label_their_addresses(tmp_path):
     builder = TraceBuilder().image(1, "nic.sys", DRIVER, 0x100).dpc(2, 3, DRIVER + 0x10).dpc(4, 5, DLL)
     labels = navigator.open(builder.write(tmp_path / "t.etl")).events("name == DPC")["labels"]
-    assert labels.to_list() == ['{"Routine":"nic.sys+0x10"}', None]
+    assert [json.loads(text).get("Routine") for text in labels] == ["nic.sys+0x10", None]

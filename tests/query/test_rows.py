@@ -105,7 +105,9 @@ def test_a_field_test_agrees_with_a_look_at_each_event(tmp_path, seed):
         start, stop, node = spans.start[span], spans.stop[span], spans.node[span]
         return any(
             value == 0
-            and (at in (start, stop) or (node >= 0 and graph.node_of[at] == node and start < at < stop % 10**6))
+            and (
+                at in (start, stop) or (node >= 0 and graph.node_of[at] == node and start < at < stop % 10**6)
+            )
             for at, _, value in events
         )
 
@@ -136,6 +138,8 @@ def test_the_failed_packets_of_one_queue(tmp_path):
     demo = tmp_path / "demo.etl"
     assert etwnav("demo", "--events", "60000", "--write", demo).code == 0
     trace = navigator.open(demo)
-    on_queue, failed = (set(trace.events(f"name == TxPacket and {test}")["node"]) for test in ("Queue == 0", "Status != 0"))
+    on_queue, failed = (
+        set(trace.events(f"name == TxPacket and {test}")["node"]) for test in ("Queue == 0", "Status != 0")
+    )
     assert set(trace.spans("Queue == 0 and Status != 0")["activity"]) == on_queue & failed
     assert 0 < len(on_queue & failed) < len(failed)

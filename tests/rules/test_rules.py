@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from decoders.errors import FileError
 from decoders.etl import encode
 from navigator.graph import kinds
-from decoders.errors import FileError
 from tests.support.builder import START_FILETIME, TraceBuilder, guid, provider_guid
 from tests.support.graphs import activities_of, links_of, opened, spans_of
 

@@ -13,6 +13,7 @@ from decoders.schemas.values import filetime_text
 from navigator.analysis.packets import sighting_text
 from navigator.analysis.stack_join import stack_of
 from navigator.graph import kinds
+from navigator.graph.packets import is_assumed_packet
 from navigator.model import Model
 from navigator.query.columns import LEVELS
 from navigator.tui import words
@@ -71,6 +72,8 @@ def _links(model: Model, row: int) -> Iterator[Entry]:
         text = model.names.title(node)
         if graph.kind[node] == kinds.ACTIVITY:
             text += f"  {model.names.id(node)}"
+        elif is_assumed_packet(graph, node):
+            text += "  ~joined by content"
         yield _entry(model, row, "activity", text, IDENTITY if node < graph.first_call else KERNEL)
     linked, related = words.linked_activity(model, row), int(timeline.related[row])
     if linked and graph.id[linked[0]] != related:

@@ -9,6 +9,7 @@ import numpy as np
 
 from navigator.analysis.journey import JourneyRow, journey_rows
 from navigator.graph import kinds
+from navigator.graph.packets import is_assumed_packet
 from navigator.model import Model
 from navigator.tui import words
 from navigator.tui.state import Window
@@ -110,4 +111,6 @@ def _work(model: Model, node: int) -> tuple[list[JourneyRow], Line]:
         if (count := np.count_nonzero(peers)) >= 10 and spans.stop[span] == graph.last[node]:
             quicker = np.count_nonzero(peers & (spans.duration_ns < spans.duration_ns[span]))
             verdict += f", slower than {1000 * quicker // count / 10:g}%"
+    if is_assumed_packet(graph, node):
+        verdict += ", ~joined by content"
     return journey_rows(model, node), [(verdict, "")]
