@@ -138,8 +138,8 @@ def test_the_failed_packets_of_one_queue(tmp_path):
     demo = tmp_path / "demo.etl"
     assert etwnav("demo", "--events", "60000", "--write", demo).code == 0
     trace = navigator.open(demo)
-    on_queue, failed = (
-        set(trace.events(f"name == TxPacket and {test}")["node"]) for test in ("Queue == 0", "Status != 0")
-    )
-    assert set(trace.spans("Queue == 0 and Status != 0")["activity"]) == on_queue & failed
-    assert 0 < len(on_queue & failed) < len(failed)
+    failed, found = set(trace.events("Status != 0")["node"]), []
+    for queue in range(4):
+        found.append(set(trace.spans(f"Queue == {queue} and Status != 0")["activity"]))
+        assert found[-1] == failed & set(trace.events(f"Queue == {queue}")["node"])
+    assert sorted(map(len, found)) == [0, 0, 0, 5]
