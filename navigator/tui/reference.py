@@ -47,7 +47,7 @@ density strip. A double click opens a row, and the wheel scrolls. Shift selects 
 | `‥3f1←‥402`, `‥3f1→‥402` | An event's activity and its related ID, which is its cause or its effect |
 | `◆` | The centre of a chain. Its causes stand above it, and its events and effects below |
 | `·` | An event or a span, among activities |
-| `~` | A link that is assumed or inferred, not exact |
+| `~` | A link, span or packet that is assumed or inferred, not exact |
 | `×8` | Eight like rows, which open |
 | `↑`, `↓` | At the right edge: the list goes on |
 | `●` | A mark |

@@ -29,7 +29,7 @@ def spans(
     format: Format = TableFormat.table,
     limit: Limit = None,
 ) -> None:
-    """List Start and Stop pairs with their durations."""
+    """List Start and Stop pairs with their durations. A filter tests each span as a whole."""
     from navigator.analysis.spans import doubt_remark, span_summary, spans
 
     if summary and slowest is not None:
