@@ -167,9 +167,10 @@ def _spans(subject: _Subject) -> list[_Section]:
             slowest,
             "none is sure" if remark else "no Start has a Stop",
             ("spans", "--slowest", "20"),
-            remark=remark,
         ),
-        _Section("Spans with no Stop or no Start", unfinished, "none", ("spans",), "not duration"),
+        _Section(
+            "Spans with no Stop or no Start", unfinished, "none", ("spans",), "not duration", remark=remark
+        ),
     ]
 
 

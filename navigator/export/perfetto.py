@@ -29,6 +29,7 @@ _MACHINE_STEP = 1 << 26
 _CPUS = _MACHINE_STEP - (1 << 16)
 """The process of the CPUs' tracks. Two threads follow it for each CPU: its interrupts and its thread runs."""
 _ARGUMENTS = ("index", "cpu", "activity", "related", "node", "message", "mark")
+_EVIDENCE_ARGUMENTS = ['{"evidence":"exact"}', '{"evidence":"assumed"}']
 
 
 def write(job: Job, path: Path) -> int:
@@ -134,6 +135,7 @@ class _Writer:
                 "name": name,
                 "cat": pl.lit('"span"'),
                 "id": _json(pl.Series(batch).cast(pl.String)),
+                "args": texts_at(_EVIDENCE_ARGUMENTS, spans.is_assumed(batch).astype(np.int8)),
             }
             for phase, rows in (('"b"', start), ('"e"', spans.stop[batch])):
                 yield self._objects(start, self.timeline.time_ns[rows], ph=pl.lit(phase), **members)

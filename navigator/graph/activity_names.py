@@ -11,6 +11,7 @@ from decoders.schemas.locate import gather
 from decoders.schemas.values import guid_text
 from navigator.graph import kinds
 from navigator.graph.names import without_start
+from navigator.graph.spans.own import own_spans
 from navigator.index.payloads import Payloads
 from navigator.index.scan_layer import narrow
 from navigator.index.store import Layer
@@ -35,13 +36,10 @@ _GUID_BYTES = 16
 
 
 def name_activities(layer: Layer, payloads: Payloads) -> None:
-    """Adds two arrays by node. `node_span` is the span that is the activity as a whole, or -1.
-
-    `node_name` counts from 1 in the layer's `node_names`, and is 0 where the first event or kind names it.
-    """
+    """Adds `node_name`, which counts from 1 in `node_names`. At 0, its first event or kind names a node."""
     arrays, timeline = layer.arrays, payloads.timeline
     first, members, offsets = arrays["node_first"], arrays["members"], arrays["member_offsets"]
-    is_logged, own_span = arrays["node_kind"] == kinds.ACTIVITY, _own_spans(arrays)
+    is_logged, own_span = arrays["node_kind"] == kinds.ACTIVITY, own_spans(arrays)
     span_name, span_names = arrays["span_name"], _Numbers(layer.meta["span_names"])
     node_name = np.where(is_logged, take(span_name, own_span), -1)
 
@@ -66,7 +64,7 @@ def name_activities(layer: Layer, payloads: Payloads) -> None:
     for number, at in groups(timeline.type[members[offsets[opened] + 1]]):
         node_name[opened[at]] = node_names.of(without_start(payloads.schemas[number].name))
 
-    arrays |= {"node_span": own_span, "node_name": narrow(node_name + 1), "span_name": narrow(span_name)}
+    arrays |= {"node_name": narrow(node_name + 1), "span_name": narrow(span_name)}
     layer.meta |= {"span_names": span_names.names, "node_names": node_names.names}
 
 
@@ -80,20 +78,6 @@ class _Numbers:
     @property
     def names(self) -> list[str]:
         return list(self._numbers)
-
-
-def _own_spans(arrays: dict[str, Array]) -> Array:
-    """The span that an activity's first event starts. If the capture missed that, the one that it stops."""
-    start, stop, node, name = (arrays[f"span_{column}"] for column in ("start", "stop", "node", "name"))
-    own = np.full(len(arrays["node_first"]), -1, np.int32)
-    first = take(arrays["node_first"], node)
-    whole = np.flatnonzero((start == first) & (node >= 0))
-    late = np.flatnonzero((start < 0) & (node >= 0))
-    late = late[np.bincount(node[late], minlength=len(own))[node[late]] == 1] if len(late) else late
-    late = late[(stop[late] == first[late]) | np.isin(name[late], name[whole], kind="table")]
-    # Of several spans from one Start the last stays, which is the one that the provider logged.
-    own[node[late]], own[node[whole]] = late, whole
-    return own
 
 
 def _correlated_names(

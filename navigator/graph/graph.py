@@ -8,6 +8,7 @@ import numpy as np
 
 from decoders.arrays import Array, distinct, find, ranges, take
 from navigator.graph import kinds
+from navigator.graph.spans.own import own_spans
 from navigator.index.store import Layer
 from navigator.index.timeline import Timeline
 
@@ -99,8 +100,6 @@ class Graph:
         self.notes: list[str] = layer.meta["notes"]
         self.kind, self.id, self.lifetime = arrays["node_kind"], arrays["node_id"], arrays["node_lifetime"]
         self.first, self.last = arrays["node_first"], arrays["node_last"]
-        self.span = arrays["node_span"]
-        """By node: the span that is the activity as a whole, or -1."""
         self.given_name = arrays["node_name"]
         """By node: 0, or its name in `given_names`, counting from 1."""
         self.given_names: list[str] = layer.meta["node_names"]
@@ -148,6 +147,11 @@ class Graph:
 
     def end_ns(self, nodes: Array) -> Array:
         return self.timeline.time_ns[self.last[nodes]]
+
+    @cached_property
+    def span(self) -> Array:
+        """By node: the span that is the activity as a whole, or -1."""
+        return own_spans(self.arrays)
 
     @cached_property
     def duration_ns(self) -> Array:

@@ -184,7 +184,7 @@ class Navigator(App[None], inherit_bindings=False):
                 spans = query.select_spans(state.model, text, progress=progress)
                 if spans is not None and len(spans):
                     passing = counted(len(spans), "span")
-                    notes[:] = [f"No single event passes all tests. Press 3 for the {passing} that do"]
+                    notes[:] = [f"No single event passes. Press 3 for the {passing} whose events do together"]
             return matched
 
         self.jobs.start("filter", "Filtering", work, done, failed=failed)

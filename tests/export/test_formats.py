@@ -152,6 +152,8 @@ def test_perfetto_has_a_flow_for_each_link(tmp_path, name):
     assert sum(flow["name"] == "related" for flow in found["f"]) == 628
     assert all(flow["bp"] == "e" for flow in found["f"])
     assert sum(span["name"] == "TxPacket" for span in found["b"]) == 595
+    evidence = {span["args"]["evidence"] for span in found["b"] if span["name"] == "TxPacket"}
+    assert evidence == {"exact" if name == "nic-stop" else "assumed"}
     slices = [event for event in found["X"] if "args" in event]
     assert [event["args"]["index"] for event in slices] == list(range(len(model.timeline)))
     calls = [slices[row]["dur"] * 1000 for row in model.graph.call_rows]

@@ -245,6 +245,7 @@ def test_doubtful_spans_are_listed_but_not_ranked(mostly_unmatched):
 
 
 def test_the_report_leaves_doubtful_spans_out_and_says_so(mostly_unmatched):
-    slowest = etwnav("report", mostly_unmatched).out.split("Slowest spans\n")[1].split("\n")
-    assert slowest[0].split()[:3] == ["2", "ns", "Sure"]
-    assert slowest[1].startswith("  Note: most Starts and Stops of Submit")
+    report = etwnav("report", mostly_unmatched).out
+    slowest, unmatched = report.split("Slowest spans\n")[1].split("\n\n")[:2]
+    assert (slowest.split()[:3], "Submit" in slowest.split("> etwnav")[0]) == (["2", "ns", "Sure"], False)
+    assert "Note: most Starts and Stops of Submit" in unmatched
