@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, reduce
 from typing import Protocol
 
@@ -25,23 +25,28 @@ def select_spans(
     model: Model, text: str | None, *, progress: Progress = silent, notes: list[str] | None = None
 ) -> Array | None:
     """The ascending numbers of the spans that pass, or None for an empty filter."""
-    if not text or not text.strip():
-        return None
-    with located_errors(text):
-        context = Context(model, progress, [] if notes is None else notes)
-        return np.flatnonzero(_passing(_Spans(context), parse(text)))
+    return _select(lambda context, node: _passing(_Spans(context), node), model, text, progress, notes)
 
 
 def select_activities(
     model: Model, text: str | None, *, progress: Progress = silent, notes: list[str] | None = None
 ) -> Array | None:
     """The ascending nodes that pass and have events, or None for an empty filter."""
+    nodes = _select(_passing_activities, model, text, progress, notes)
+    return None if nodes is None else nodes.compress(model.graph.has_events(nodes))
+
+
+def _select(
+    passing: Callable[[Context, Node], Array],
+    model: Model,
+    text: str | None,
+    progress: Progress,
+    notes: list[str] | None,
+) -> Array | None:
     if not text or not text.strip():
         return None
     with located_errors(text):
-        context = Context(model, progress, [] if notes is None else notes)
-        nodes = np.flatnonzero(_passing_activities(context, parse(text)))
-    return nodes.compress(model.graph.has_events(nodes))
+        return np.flatnonzero(passing(Context(model, progress, [] if notes is None else notes), parse(text)))
 
 
 class _Rows(Protocol):
