@@ -19,7 +19,7 @@ DESCRIPTIONS = {
     "unknown_clock": "The header names no usable clock, so times assume 100 ns ticks.",
     "skipped_files": "Files were left out.",
     "schema_files": "Schemas could not be read, so their events stay undecoded.",
-    "undecoded": "Events have no schema, and so no names or fields; info says what would decode them.",
+    "undecoded": "Events have no schema, and so no names or fields.",
     "no_packets": "This pktmon trace has no packets to show.",
     "bad_payloads": "Payloads do not fit their schema. What decoded is shown, and the rest in hex.",
     "unjoined_stacks": "Stack records name an event, or use a key, that the trace lacks.",

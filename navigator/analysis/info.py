@@ -38,7 +38,7 @@ def info(model: Model, progress: Progress = silent) -> dict[str, Any]:
         "simulated": model.simulated,
         "decoded": sum(provider["decoded"] for provider in providers),
         "activity_ids": len(timeline.ids),
-        "activities": graph.first_call - int(np.count_nonzero(graph.kind == kinds.EVENT)),
+        "activities": graph.activity_count,
         "links": by_kind[kinds.RELATED] + by_kind[kinds.RULE],
         "returns": int(np.count_nonzero(graph.flags & kinds.RETURN)),
         "spans": len(graph.spans),

@@ -17,6 +17,7 @@ from navigator.analysis.problems import all_problems, audit
 from navigator.analysis.spans import doubt_remark, span_summary
 from navigator.command_line import command_line
 from navigator.graph.activity_names import CORRELATION
+from navigator.graph.packets import assumed_packets
 from navigator.index import frames
 from navigator.model import Model
 from navigator.printable import printable
@@ -79,11 +80,15 @@ def _heading(model: Model, selected: Array | None) -> list[str]:
     lines = [
         model.title + (" (simulated)" if model.simulated else ""),
         f"Events {len(timeline):,}   CPUs {timeline.lane_starts[-1]}   {length} from {start}",
-        f"Activities {graph.first_call:,}   Spans {len(graph.spans):,}   "
+        f"Activities {graph.activity_count:,}   Spans {len(graph.spans):,}   "
         f"DPCs and ISRs {len(graph.call_rows):,}",
     ]
     if not len(timeline.ids):
         lines.append("No event has an activity ID.")
+    if guessed := len(assumed_packets(graph)):
+        lines.append(
+            f"Packets that are assumed, since content and not an ID joins their sightings: {guessed:,}."
+        )
     if selected is not None:
         lines.append(f"The filter keeps {np.count_nonzero(selected):,} events.")
     return lines
@@ -149,14 +154,18 @@ def _spans(subject: _Subject) -> list[_Section]:
             duration_text(row["max_ns"]),
             row["name"],
             f"median {duration_text(row['p50_ns'])} of {row['count'] - row['doubtful']:,}"
-            + _assumed(row["assumed"] - row["doubtful"], row["count"] - row["doubtful"]),
+            + _of_which(row["assumed"] - row["doubtful"], row["count"] - row["doubtful"], "assumed"),
         )
         for row in sorted(
             (row for row in summary if row["max_ns"] is not None), key=lambda row: -row["max_ns"]
         )
     ]
     unfinished = [
-        (f"{row['unmatched']:,}", row["name"], f"beside {row['count'] - row['doubtful']:,} whole")
+        (
+            f"{row['unmatched']:,}",
+            row["name"],
+            f"beside {row['count']:,} whole" + _of_which(row["doubtful"], row["count"], "doubtful"),
+        )
         for row in sorted(summary, key=lambda row: -row["unmatched"])
         if row["unmatched"]
     ]
@@ -174,8 +183,8 @@ def _spans(subject: _Subject) -> list[_Section]:
     ]
 
 
-def _assumed(count: int, total: int) -> str:
-    return "" if not count else ", pairing assumed" if count == total else f", {count:,} of them assumed"
+def _of_which(count: int, total: int, doubt: str) -> str:
+    return "" if not count else f", pairing {doubt}" if count == total else f", {count:,} of them {doubt}"
 
 
 def _calls(subject: _Subject) -> list[_Section]:
@@ -197,7 +206,14 @@ def _drops(subject: _Subject) -> list[_Section]:
     rows = []
     if has_pktmon := any(kind.provider == frames.PKTMON for kind in model.timeline.types):
         drops = drop_counts(model, subject.selected).to_dicts()
-        rows = [(f"{row['packets']:,}", f"at {row['place']}: {row['reason']}") for row in drops]
+        rows = [
+            (
+                f"{row['packets']:,}",
+                f"at {row['place']}: {row['reason']}",
+                "(joined by content: assumed)" * (row["evidence"] == "assumed"),
+            )
+            for row in drops
+        ]
     empty = (
         "no packets were logged" if no_packets_reason(model) else "none" if has_pktmon else "no pktmon events"
     )

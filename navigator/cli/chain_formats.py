@@ -68,9 +68,12 @@ def _links(model: Model, chain: Chain) -> Iterator[tuple[int, int, str, bool]]:
 def _tree(model: Model, chain: Chain) -> Iterator[str]:
     """Depth first, without recursion. A node opens once, and later mentions say so."""
     graph, titles = model.graph, _titles(model, chain)
-    lengths = dict(
-        zip(titles, (graph.end_ns(chain.nodes) - graph.start_ns(chain.nodes)).tolist(), strict=True)
-    )
+    lengths_ns = (graph.end_ns(chain.nodes) - graph.start_ns(chain.nodes)).tolist()
+    # Nobody knows how long an activity took whose own events are not in the trace.
+    lengths = {
+        node: f"  {duration_text(length_ns)}" if is_known else ""
+        for node, length_ns, is_known in zip(titles, lengths_ns, graph.has_events(chain.nodes), strict=True)
+    }
     times = graph.link_ns(chain.links).tolist()
 
     def branches(top: list[int], backward: bool, within: set[int] | None) -> Iterator[str]:
@@ -88,7 +91,7 @@ def _tree(model: Model, chain: Chain) -> Iterator[str]:
                 node, lead, indent, remark, depth = stack.pop()
                 again = "  (see above)" if node in opened and children[node] else ""
                 level = f"[{depth}] " if depth > _DEEPEST_INDENT else ""
-                yield f"{lead}{level}{titles[node]}  {duration_text(lengths[node])}{remark}{again}"
+                yield f"{lead}{level}{titles[node]}{lengths[node]}{remark}{again}"
                 for i, (child, text, mark) in enumerate(reversed([] if node in opened else children[node])):
                     deeper = indent + ("│  " if i else "   ") * (depth < _DEEPEST_INDENT)
                     stack.append((child, f"{indent}{'├' if i else '└'}{mark} ", deeper, text, depth + 1))

@@ -30,6 +30,7 @@ def with_context(model: Model, selected: Array, progress: Progress) -> Array:
     # A thread that is never switched out runs until the trace's last event.
     runs = slice(graph.first_run, None)
     kept[-1] |= selected[graph.first[runs][graph.last[runs] == len(timeline) - 1]].any()
+    _add_provider_names(model, kept)
     kept[stack_rows_needed(timeline, kept)] = True
     _add_witnesses(model, kept, progress)
     _add_calls(graph, kept)
@@ -56,6 +57,18 @@ def _describes(kind: EventType, schema: EventSchema) -> bool:
         or (is_system and schema.name.startswith(_DESCRIPTIONS))
         or (kind.provider, kind.id) in _PKTMON_NAMES
     )
+
+
+def _add_provider_names(model: Model, kept: Array) -> None:
+    """An event that carries its provider's name, where the kept ones of that provider have only its GUID."""
+    timeline, payloads = model.timeline, model.payloads
+    is_kept = np.bincount(timeline.type[kept], minlength=len(timeline.types)) > 0
+    described = zip(timeline.types, payloads.provider_aliases, strict=True)
+    for guid in {kind.provider for kind, aliases in described if len(aliases) > 1}:
+        own = np.array([kind.provider == guid for kind in timeline.types])
+        naming = own & np.array([bool(kind.traits) for kind in timeline.types])
+        if (own & is_kept).any() and not (naming & is_kept).any():
+            kept[timeline.rows_of_types(naming)[:1]] = True
 
 
 def _add_calls(graph: Graph, kept: Array) -> None:

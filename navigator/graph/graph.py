@@ -122,6 +122,11 @@ class Graph:
         return len(self.kind)
 
     @property
+    def activity_count(self) -> int:
+        """Those that were logged or ruled, less the lone events that links hang on."""
+        return self.first_call - int(np.count_nonzero(self.kind == kinds.EVENT))
+
+    @property
     def call_rows(self) -> Array:
         return self.first[self.first_call : self.first_run]
 

@@ -20,7 +20,7 @@ SENDS = 0x10
 NEVER_SPLITS = 0x20
 
 _ID, _LIFETIME, _SEEN, _FIRST, _LAST, _MIXED = range(6)
-_CURRENT, _CLOSED, _AWAITING, _SENDS = range(4)
+_CURRENT, _CLOSED, _AWAITING, _SENDS, _OPEN = range(5)
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,8 @@ def _split(
     lists: Array,
 ) -> int:
     """`state` has a row per ID. `lists` holds the cells (value, next) of its two linked lists: the opener
-    types that its lifetime has closed, and the Sends that wait for its next lifetime."""
+    types that its lifetime has closed, and the Sends that wait for its next lifetime. For an ID
+    whose openers overlap, it counts those that are open."""
     count = link = cells = 0
     for i in range(len(own)):
         does, opener, sort = traits[types[i], 0], traits[types[i], 1], traits[types[i], 2]
@@ -93,6 +94,9 @@ def _split(
                 if does & AWAITS_LINK:
                     state[key, _AWAITING] = opener
                 closes = does & CLOSES != 0
+                if state[key, _OPEN] >= 0 and does & (OPENS | CLOSES):
+                    state[key, _OPEN] = max(state[key, _OPEN] + (-1 if closes else 1), 0)
+                    closes = closes and state[key, _OPEN] == 0
             else:
                 closes = does & CLOSES_RELATED != 0 and closing >= 0
                 links[link, 0], links[link, 1], links[link, 2] = node, closing if closes else -1, i
@@ -109,12 +113,19 @@ def _split(
 
 
 def split_lifetimes(
-    own: Array, related: Array, id_count: int, types: Array, does: Array, opener: Array, sort: Array
+    own: Array,
+    related: Array,
+    id_count: int,
+    types: Array,
+    does: Array,
+    opener: Array,
+    sort: Array,
+    overlapping: Array | None = None,
 ) -> Lifetimes:
     """`own` and `related` are ID numbers or -1, for events in time order.
 
-    The last three are by type: its bits, the opener type that it starts or stops, and a number that is
-    equal for types that count as one.
+    The next three are by type: its bits, the opener type that it starts or stops, and a number that is
+    equal for types that count as one. The `overlapping` IDs close only when all their openers have.
     """
     count = len(own)
     with_related = int(np.count_nonzero(related >= 0))
@@ -122,7 +133,9 @@ def split_lifetimes(
     node_of = np.full(count, -1, np.int32)
     # Sized for the worst case, of which only the part in use is ever touched.
     links, nodes = np.empty((with_related, 3), np.int32), np.empty((id_count + count, 6), np.int32)
-    lists, state = np.empty((count + with_related, 2), np.int32), np.full((id_count, 4), -1, np.int32)
+    lists, state = np.empty((count + with_related, 2), np.int32), np.full((id_count, 5), -1, np.int32)
+    if overlapping is not None:
+        state[overlapping, _OPEN] = 0
     inputs = [_frozen(values) for values in (own, related, types)]
     nodes = nodes[: _split(inputs[0], inputs[1], inputs[2], traits, node_of, links, nodes, state, lists)]
     return Lifetimes(node_of, links[:, 0].copy(), links[:, 1].copy(), *nodes.T.copy())

@@ -11,11 +11,13 @@ from decoders.workers import together
 from navigator.graph import kinds, lifetimes
 from navigator.graph.directions import add_related_links
 from navigator.graph.draft import Draft
+from navigator.graph.following import next_in_group
 from navigator.graph.identities import Identities, find_identities, split_by_process
 from navigator.graph.lifetimes import Lifetimes, split_lifetimes
 from navigator.graph.overrides import Overrides
 from navigator.graph.spans.families import Families, find_families
-from navigator.graph.spans.logged import Halves, Unpaired
+from navigator.graph.spans.logged import Unpaired
+from navigator.graph.spans.pairer import Halves
 from navigator.graph.spans.repeats import find_repeats
 from navigator.index.payloads import Payloads
 
@@ -36,8 +38,10 @@ def add_logged(draft: Draft, payloads: Payloads, overrides: Overrides) -> Unpair
     openers = _openers(ids, families.count, rows, family, is_start)
     own, related, further_ids = split_by_process(timeline, ids, rows[is_start])
     does, opener = _roles(families, openers, overrides)
+    is_opener = openers[family]
+    overlapping = _overlapping_ids(own[rows[is_opener]], is_start[is_opener])
     found = split_lifetimes(
-        own, related, len(timeline.ids) + len(further_ids), timeline.type, does, opener, sort
+        own, related, len(timeline.ids) + len(further_ids), timeline.type, does, opener, sort, overlapping
     )
     _restore_ids(found, len(timeline.ids), further_ids)
 
@@ -78,6 +82,19 @@ def _openers(ids: Identities, families: int, rows: Array, family: Array, is_star
     # A capture can begin in mid-activity: a Stop that precedes every Start stands for the Start it missed.
     leads = ~is_start[leaders] | (ids.first_own[own[leaders]] == rows[leaders])
     return np.asarray(2 * np.bincount(family[leaders[leads]], minlength=families) > totals)
+
+
+def _overlapping_ids(ids: Array, is_start: Array) -> Array:
+    """Those under which Starts often follow Starts, and Stops follow Stops. Lost events rarely do both."""
+    busy = np.flatnonzero((np.bincount(ids + 1)[ids + 1] >= 4) & (ids >= 0))
+    ids, is_start = ids[busy], is_start[busy]
+    following = next_in_group(ids)
+    again = (following >= 0) & (is_start == is_start[following])
+    size = int(ids.max(initial=-1)) + 1
+    deeper, shallower, starts = (
+        np.bincount(ids[at], minlength=size) for at in (again & is_start, again & ~is_start, is_start)
+    )
+    return np.flatnonzero(5 * np.minimum(deeper, shallower) >= np.maximum(starts, 1))
 
 
 def _roles(families: Families, openers: Array, overrides: Overrides) -> tuple[Array, Array]:

@@ -156,7 +156,11 @@ class Names:
     def title(self, node: int) -> str:
         """Name and short form, for a line of text."""
         name = self.name(node) or "(no events)"
-        return name if node >= self._graph.first_call else f"{name} {self.short(node)}"
+        if node >= self._graph.first_call:
+            return name
+        return (
+            self.short(node) if self._graph.kind[node] >= kinds.RULE_NODES else f"{name} {self.short(node)}"
+        )
 
     def resolve(self, text: str | int) -> int:
         """The node that an id, a GUID (its first lifetime), a short form or an event's index means."""

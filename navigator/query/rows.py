@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Protocol
 
@@ -25,19 +26,19 @@ def select_spans(
     model: Model, text: str | None, *, progress: Progress = silent, notes: list[str] | None = None
 ) -> Array | None:
     """The ascending numbers of the spans that pass, or None for an empty filter."""
-    return _select(lambda context, node: _passing(_Spans(context), node), model, text, progress, notes)
+    return _select(_Spans, model, text, progress, notes)
 
 
 def select_activities(
     model: Model, text: str | None, *, progress: Progress = silent, notes: list[str] | None = None
 ) -> Array | None:
     """The ascending nodes that pass and have events, or None for an empty filter."""
-    nodes = _select(_passing_activities, model, text, progress, notes)
+    nodes = _select(_Activities, model, text, progress, notes)
     return None if nodes is None else nodes.compress(model.graph.has_events(nodes))
 
 
 def _select(
-    passing: Callable[[Context, Node], Array],
+    rows: Callable[[Context], _Rows],
     model: Model,
     text: str | None,
     progress: Progress,
@@ -46,20 +47,22 @@ def _select(
     if not text or not text.strip():
         return None
     with located_errors(text):
-        return np.flatnonzero(passing(Context(model, progress, [] if notes is None else notes), parse(text)))
+        return np.flatnonzero(
+            _passing(rows(Context(model, progress, [] if notes is None else notes)), parse(text))
+        )
 
 
 class _Rows(Protocol):
-    context: Context
-
     @property
-    def names(self) -> list[str]: ...
+    def context(self) -> Context: ...
 
-    def named(self, wanted: Array) -> Array:
-        """The rows whose name is among those wanted of `names`."""
+    def named(self, test: Test) -> Array:
+        """The rows whose own name passes."""
 
-    def duration_ns(self) -> Array:
-        """-1 for a row that has none."""
+    def lasting(self, node: Comparison) -> Array:
+        """The rows whose duration passes."""
+
+    def passing_all(self, operands: Sequence[Node]) -> Array: ...
 
     def with_events(self, events: Array, bare_nodes: Array = _NO_NODES) -> Array:
         """The rows that hold an event of the mask, or are one of these activities with no events."""
@@ -75,76 +78,90 @@ def _passing(rows: _Rows, node: Node) -> Array:
     match node:
         case Logic("not", (operand,)):
             return ~_passing(rows, operand)
-        case Logic(operator, operands):
-            join = np.logical_and if operator == "and" else np.logical_or
-            return reduce(join, (_passing(rows, operand) for operand in operands))
+        case Logic("or", operands):
+            return reduce(np.logical_or, (_passing(rows, operand) for operand in operands))
+        case Logic(_, operands):
+            return rows.passing_all(operands)
         case Walk():
-            seeds = np.flatnonzero(_passing_activities(rows.context, node.inner))
+            seeds = np.flatnonzero(_passing(_Activities(rows.context, in_walk=True), node.inner))
             return rows.in_activities(walked_nodes(rows.context.model.graph, node, seeds))
         case Comparison(name, tests, negated) if name.text.casefold() == "name":
             return reduce(np.logical_or, (_name(rows, test) for test in tests)) != negated  # type: ignore[no-any-return]
-        case Comparison(name, tests, negated) if name.text.casefold() == "duration":
-            duration_ns = rows.duration_ns()
-            found = reduce(
-                np.logical_or, (test_integers(duration_ns, test, compare.duration) for test in tests)
-            )
-            return (found != negated) & (duration_ns >= 0)  # type: ignore[no-any-return]
+        case Comparison(name) if name.text.casefold() == "duration":
+            return rows.lasting(node)
     return rows.with_events(*evaluate(rows.context, node))
+
+
+def _passing_all(rows: _Rows, operands: Sequence[Node]) -> Array:
+    return reduce(np.logical_and, (_passing(rows, operand) for operand in operands))
 
 
 def _name(rows: _Rows, test: Test) -> Array:
     """Where no row has the name, that of an event will do, as when the filter comes from the event list."""
-    found = rows.named(test_texts(rows.names, test))
+    found = rows.named(test)
     return found if found.any() else rows.known_by(COLUMNS["name"](rows.context, test))
 
 
-def _passing_activities(context: Context, node: Node) -> Array:
-    """A filter that names spans within activities is about those spans, and about their durations."""
-    activities, spans = _Activities(context), context.model.graph.spans
-    for test in _name_tests(node):
-        if (
-            test_texts(spans.names, test).any()
-            and not activities.named(test_texts(activities.names, test)).any()
-        ):
-            nodes = spans.node[_passing(_Spans(context), node)]
-            return activities.mask(nodes[nodes >= 0])
-    return _passing(activities, node)
+def _lasting(duration_ns: Array, node: Comparison) -> Array:
+    """`duration_ns` is -1 for a row that has none."""
+    found = reduce(np.logical_or, (test_integers(duration_ns, test, compare.duration) for test in node.tests))
+    return (found != node.negated) & (duration_ns >= 0)  # type: ignore[no-any-return]
 
 
-def _name_tests(node: Node) -> Iterator[Test]:
-    """The tests of `name` that a row must pass, whatever else the filter says."""
-    match node:
-        case Logic("and", operands):
-            for operand in operands:
-                yield from _name_tests(operand)
-        case Comparison(name, (test,), False) if name.text.casefold() == "name":
-            yield test
+def _tests_of(column: str, nodes: Sequence[Node]) -> Iterator[Test]:
+    """Those that are under no `not` and in no walk."""
+    for node in nodes:
+        match node:
+            case Logic("and" | "or", operands):
+                yield from _tests_of(column, operands)
+            case Comparison(name, tests, False) if name.text.casefold() == column:
+                yield from tests
 
 
+@dataclass(frozen=True)
 class _Activities:
-    def __init__(self, context: Context) -> None:
-        self.context, self._graph = context, context.model.graph
+    context: Context
+    in_walk: bool = False
+    by_event_names: bool = True
 
     @property
-    def names(self) -> list[str]:
-        return self.context.model.names.group_names
+    def _graph(self) -> Graph:
+        return self.context.model.graph
 
     def mask(self, nodes: Array) -> Array:
         found = np.zeros(len(self._graph), np.bool_)
         found[nodes] = True
         return found
 
-    def named(self, wanted: Array) -> Array:
-        return take(wanted, self.context.model.names.all_groups, False)
+    def named(self, test: Test) -> Array:
+        names = self.context.model.names
+        return take(test_texts(names.group_names, test), names.all_groups, False)
 
-    def duration_ns(self) -> Array:
-        return self._graph.duration_ns
+    def lasting(self, node: Comparison) -> Array:
+        """A walk starts from what is slow, and not from a connection that is merely open for long."""
+        found = _lasting(self._graph.duration_ns, node)
+        if not self.in_walk:
+            return found
+        return np.where(self._graph.span >= 0, found, self.with_events(evaluate(self.context, node).events))
+
+    def passing_all(self, operands: Sequence[Node]) -> Array:
+        """Tests that name spans within activities are about those spans, and about their durations."""
+        spans, has_duration = _Spans(self.context), any(_tests_of("duration", operands))
+        for test in _tests_of("name", operands):
+            if (
+                not self.named(test).any()
+                and (_name(spans, test) if has_duration else spans.named(test)).any()
+            ):
+                nodes = self._graph.spans.node[spans.passing_all(operands)]
+                by_own_name = _passing_all(replace(self, by_event_names=False), operands)
+                return self.mask(nodes[nodes >= 0]) | by_own_name
+        return _passing_all(self, operands)
 
     def with_events(self, events: Array, bare_nodes: Array = _NO_NODES) -> Array:
         return self.mask(np.r_[self._graph.nodes_of(events), bare_nodes])
 
     def known_by(self, events: Array) -> Array:
-        return self.with_events(events)
+        return self.with_events(events) & self.by_event_names
 
     def in_activities(self, nodes: Array) -> Array:
         return nodes
@@ -154,15 +171,14 @@ class _Spans:
     def __init__(self, context: Context) -> None:
         self.context, self._graph, self._spans = context, context.model.graph, context.model.graph.spans
 
-    @property
-    def names(self) -> list[str]:
-        return self._spans.names
+    def named(self, test: Test) -> Array:
+        return take(test_texts(self._spans.names, test), self._spans.name, False)
 
-    def named(self, wanted: Array) -> Array:
-        return take(wanted, self._spans.name, False)
+    def lasting(self, node: Comparison) -> Array:
+        return _lasting(self._spans.duration_ns, node)
 
-    def duration_ns(self) -> Array:
-        return self._spans.duration_ns
+    def passing_all(self, operands: Sequence[Node]) -> Array:
+        return _passing_all(self, operands)
 
     def with_events(self, events: Array, bare_nodes: Array = _NO_NODES) -> Array:
         first, end = self._members_between

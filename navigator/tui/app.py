@@ -180,7 +180,7 @@ class Navigator(App[None], inherit_bindings=False):
 
         def work(progress: Progress) -> Array | None:
             matched = query.select(state.model, text, progress=progress, notes=notes)
-            if matched is not None and not matched.any():
+            if matched is not None and not matched.any() and (view or self.view_key) != "3":
                 spans = query.select_spans(state.model, text, progress=progress)
                 if spans is not None and len(spans):
                     passing = counted(len(spans), "span")

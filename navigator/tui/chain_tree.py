@@ -235,7 +235,7 @@ class ChainTree:
             kind,
             str(model.timeline.cpu[row]),
             signed(when_ns - self._zero_ns),
-            duration_text(end_ns - start_ns),
+            duration_text(end_ns - start_ns) if graph.has_events(nodes)[0] else "",
             context,
             words.event_summary(model, int(graph.first[node])) if node < graph.first_call else "",
         ]

@@ -12,6 +12,8 @@ from navigator.analysis.stack_join import stack_of
 from navigator.export import export
 from navigator.graph import kinds
 from navigator.query import select
+from tests.support.builder import TraceBuilder, provider_guid
+from tests.support.commands import etwnav
 from tests.support.graphs import opened
 from tests.support.shared import shared
 
@@ -144,3 +146,16 @@ def test_events_keep_their_whole_stacks(tmp_path, path, text):
     wanted = {each for each in stacks(model) if each[0] in times}
     assert any(frames for _, frames in wanted)
     assert wanted <= found
+
+
+def test_a_provider_keeps_the_name_that_other_events_gave_it(tmp_path):
+    builder = TraceBuilder().manifest_event(1, provider_guid("Lab"), 7).event(2, "Hello", provider="Lab")
+    model = opened(builder.write(tmp_path / "both.etl"))
+    part = sliced(model, select(model, "id == 7"), tmp_path / "part.etl")
+    assert select(part, "id == 7 and provider == Lab").sum() == 1
+
+
+def test_an_activity_whose_events_are_left_out_shows_no_length(tmp_path):
+    path = TraceBuilder().event(1, "Hand", 9, 1, 2).event(5, "Done", 0, 1).write(tmp_path / "one.etl")
+    (line,) = [line for line in etwnav("chain", path, "-a", "1").out.splitlines() if "(no events)" in line]
+    assert " ns" not in line

@@ -120,3 +120,16 @@ def test_a_pktmon_trace_with_no_packets_names_the_missing_flag(tmp_path):
     path = TraceBuilder().manifest_event(1, PKTMON, 20, bytes(8)).write(tmp_path / "counters.etl")
     assert "--capture was missing" in sections("report", path)["Loss and problems"]
     assert "--capture was missing" in etwnav("packets", path).err
+
+
+def test_the_report_and_info_count_activities_alike():
+    path = shared("traces/dotnet-x64.etl.zip")
+    count = etwnav("info", path, "--format", "json").object["activities"]
+    assert f"Activities {count:,} " in etwnav("report", path).out
+
+
+def test_the_report_marks_what_rests_on_joins_by_content():
+    found = sections("report", shared("traces/pktmon-win11.etl"))
+    assert "assumed" in found["pktmon-win11.etl"]
+    assert "assumed" in found["Dropped packets"]
+    assert "assumed" not in etwnav("report", shared("traces/pktmon.etl")).out

@@ -112,11 +112,22 @@ def test_an_opener_after_a_close_begins_a_lifetime(write):
 
 
 def test_a_lost_stop_fuses_two_lifetimes_at_most(write):
-    path = write(
-        ("P", START, 1), ("P", START, 1), ("P", STOP, 1), ("P", START, 1), ("P", STOP, 1), ("P", STOP, 1)
-    )
-    assert nodes(path) == ["a"] * 3 + ["a#2"] * 3
-    assert spans(path) == [(10, None, "no-stop"), (20, 30, "ok"), (40, 50, "ok"), (None, 60, "no-start")]
+    path = write(("P", START, 1), *[("P", START, 1), ("P", STOP, 1)] * 2)
+    assert nodes(path) == ["a"] * 3 + ["a#2"] * 2
+    assert spans(path) == [(10, None, "no-stop"), (20, 30, "ok"), (40, 50, "ok")]
+
+
+def test_a_rare_lost_stop_and_lost_start_are_not_taken_for_nesting(write):
+    once = [("P", START, 1), ("P", STOP, 1)]
+    found = spans(write(("P", START, 1), *once * 8, ("P", STOP, 1)))
+    assert (found[0], found[-1]) == ((10, None, "no-stop"), (None, 180, "no-start"))
+
+
+def test_an_id_whose_openers_nest_closes_when_all_have(write):
+    once = [("P", START, 1), *[("P", START, 1), ("P", STOP, 1)] * 2, ("P", STOP, 1)]
+    path = write(*once * 2)
+    assert nodes(path) == ["a"] * 6 + ["a#2"] * 6
+    assert spans(path)[:3] == [(10, 60, "ok"), (20, 30, "ok"), (40, 50, "ok")]
 
 
 def test_a_capture_that_begins_in_mid_activity_still_splits(write):

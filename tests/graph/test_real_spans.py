@@ -48,6 +48,13 @@ def test_queue_packets_pair_by_their_fields_with_no_rule(graphics):
     assert trace.spans("name == QueuePacket")["duration_ns"].max() == 12_637_450
 
 
+def test_presents_pair_across_two_tasks(graphics):
+    path, manifest = graphics
+    expected = paired_by(halves("PresentHistory(Detailed)?", path, "--schemas", manifest), "Token")
+    assert whole_spans(navigator.open(path, schemas=manifest), "name ~ ^PresentHistory") == expected
+    assert len(expected) == 624
+
+
 def test_without_the_manifest_no_false_span_is_ranked(graphics):
     path, manifest = graphics
     with pytest.warns(UserWarning, match="Task 9.* --schemas"):

@@ -126,8 +126,9 @@ def test_an_activity_id_is_exact_and_a_thread_assumed(spans):
     assert spans(builder, "evidence", "paired_by") == [("exact", "activity ID"), ("assumed", "thread")]
 
 
-def test_fields_tell_apart_the_operations_that_share_an_activity(spans):
-    builder, operations = TraceBuilder().event(1, "Connect", 0, 1), overlapping(4, 40)
+@pytest.mark.parametrize("first_event_at", [1, 10**6])
+def test_fields_tell_apart_the_operations_that_share_an_activity(spans, first_event_at):
+    builder, operations = TraceBuilder().event(first_event_at, "Connect", 0, 1), overlapping(4, 40)
     for number, (start, stop, first, last) in enumerate(operations):
         builder.event(start, "Send", START, 1, tid=first, StreamId=number + 1)
         builder.event(stop, "Send", STOP, 1, tid=last, StreamId=number + 1)
@@ -249,3 +250,89 @@ def test_the_report_leaves_doubtful_spans_out_and_says_so(mostly_unmatched):
     slowest, unmatched = report.split("Slowest spans\n")[1].split("\n\n")[:2]
     assert (slowest.split()[:3], "Submit" in slowest.split("> etwnav")[0]) == (["2", "ns", "Sure"], False)
     assert "Note: most Starts and Stops of Submit" in unmatched
+
+
+def irp(number):
+    return 0xFFFF_A000_0000_0000 + 0x140 * number
+
+
+@pytest.mark.parametrize(("of_start", "of_stop"), [("Irp", "CompletedIrp"), ("AsyncState", "AsyncState")])
+def test_a_key_may_have_two_names_or_a_vague_one(spans, of_start, of_stop):
+    builder, operations = TraceBuilder(), overlapping(5, 60, same_thread=True)
+    for number, (start, stop, thread, _) in enumerate(operations):
+        builder.event(start, "Io", START, tid=thread, Lun=number % 2, **{of_start: irp(number % 12)})
+        builder.event(stop, "Io", STOP, tid=thread, Retries=number % 2, **{of_stop: irp(number % 12)})
+    assert spans(builder) == [each[:2] for each in operations]
+
+
+@pytest.mark.parametrize("lost_share", [0.03, 0.2])
+def test_a_reused_key_survives_lost_events(spans, lost_share):
+    rng, builder, whole = random.Random(6), TraceBuilder(), []
+    for number, (start, stop, first, last) in enumerate(overlapping(6, 300)):
+        # A Stop and the next Start of one key are never both lost, which nothing could tell from one span.
+        lost = rng.choice([START, STOP]) if number // 12 % 2 and rng.random() < 4 * lost_share else None
+        for at, opcode, thread in ((start, START, first), (stop, STOP, last)):
+            if opcode != lost:
+                builder.event(at, "Io", opcode, tid=thread, Irp=irp(number % 12))
+        whole += [] if lost else [(start, stop)]
+    assert [ends for ends in spans(builder) if None not in ends] == whole
+
+
+def test_the_one_slow_use_of_a_single_object_may_end_on_another_thread(spans):
+    builder = TraceBuilder().event(900, "Io", START, Irp=irp(1)).event(9900, "Io", STOP, tid=99, Irp=irp(1))
+    for at in range(10, 800, 10):
+        builder.event(at, "Io", START, Irp=irp(1)).event(at + 1, "Io", STOP, Irp=irp(1))
+    assert spans(builder)[-1] == (900, 9900)
+
+
+def test_a_count_of_workers_is_no_key(spans):
+    builder = TraceBuilder()
+    for number in range(1, 7):
+        builder.event(number, "Worker", START, tid=4 * number, Workers=6 + number, InstanceID=9)
+        builder.event(100 + number, "Worker", STOP, tid=400 * number, Workers=12 - number, InstanceID=9)
+    assert all(None in ends for ends in spans(builder))
+
+
+def test_a_small_number_that_two_halves_share_does_not_join_threads(spans):
+    builder = (
+        TraceBuilder().event(1, "Wait", START, InstanceID=9).event(5, "Wait", STOP, tid=99, InstanceID=9)
+    )
+    assert spans(builder) == [(1, None), (None, 5)]
+
+
+def test_fields_overrule_the_id_that_a_thread_keeps_for_all_its_work(spans):
+    builder, operations = TraceBuilder(), overlapping(7, 50)
+    for number, (start, stop, first, last) in enumerate(operations):
+        builder.event(start, "Io", START, first, tid=first, Irp=irp(number))
+        builder.event(stop, "Io", STOP, last, tid=last, Irp=irp(number))
+    assert spans(builder) == [each[:2] for each in operations]
+
+
+def test_an_id_with_just_two_halves_that_disagree_makes_a_guess(spans):
+    builder = TraceBuilder()
+    for number in range(1, 21):
+        builder.event(10 * number, "Get", START, number, Url=f"/{number}")
+        builder.event(10 * number + 5, "Get", STOP, number, Url="/moved" if number == 1 else f"/{number}")
+    assert spans(builder, "duration_ns", "evidence") == [(5, "assumed"), *[(5, "exact")] * 19]
+
+
+def test_a_start_that_never_stops_does_not_take_anothers_stop(spans):
+    builder = TraceBuilder().event(1, "Exception", START, 1).event(9, "Get", STOP, 1)
+    builder.event(10, "Get", START, 2).event(11, "Get", STOP, 2)
+    assert spans(builder) == [(1, None), (None, 9), (10, 11)]
+
+
+def test_an_error_that_the_server_logs_as_a_stop_does_not_end_the_call(spans):
+    builder = TraceBuilder()
+    for at, event, opcode, thread in [(10, 5, START, 4), (20, 1, STOP, 80), (90, 7, STOP, 4)]:
+        builder.manifest_event(at, LAB, event, opcode=opcode, task=1, activity=1, tid=thread, pid=thread)
+    assert spans(builder) == [(10, 90), (None, 20)]
+
+
+@pytest.mark.parametrize("endings", [[10], [11], [13], [14], [10, 13]])
+def test_an_http_request_ends_at_the_first_of_its_endings(spans, endings):
+    http = "dd5ef90a-6398-47a4-ad34-4dcecdef795f"
+    builder = TraceBuilder().manifest_event(1, http, 1, activity=5, related=6)
+    for at, event in enumerate(endings, 8):
+        builder.manifest_event(at, http, event, activity=6)
+    assert spans(builder) == [(1, 8)]

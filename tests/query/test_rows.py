@@ -66,6 +66,12 @@ def test_spans(path, text, starts):
         ("duration == 20ns", [1]),
         ("name == Request and not duration", [3]),
         ("name == Lookup and duration == 5ns", [3]),
+        ("name in (Lookup, Other) and duration == 5ns", [3]),
+        ("(name == Lookup or name == Connect) and duration < 10ns", [9, 3]),
+        ("name == 'Lookup stop' and duration == 5ns", [3]),
+        ("name == Lookup and duration > 5ns", []),
+        ("chain(duration == 0ns)", []),
+        ("chain(duration == 20ns)", [9, 1]),
         ("causes(Url == /b and Status == 0)", [9]),
     ],
 )

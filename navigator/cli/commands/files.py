@@ -48,6 +48,8 @@ def export(
         count = export(
             model, selected, output, overwrite=force, marks=Notebook(model).marks, progress=progress
         )
+    if selected is not None and not selected.any():
+        warn("no event passes the filter")
     context = ", schemas, processes and images included" if output.suffix.lower() == ".etl" else ""
     warn(f"wrote {counted(count, 'event')} to {output}{context}")
 

@@ -41,9 +41,10 @@ def spans(
         if len(model.graph.spans)
         else "this trace has no Start or Stop events; a rules file can pair others"
     )
-    hidden = ["end_ns", "start_index", "end_index", "paired_by"]
     if summary:
         hidden = [name for name in ("assumed", "doubtful") if not frame[name].sum()]
+    else:
+        hidden = ["start_index", "end_index", "paired_by"] + ["end_ns"] * (not frame["start_ns"].has_nulls())
     show(frame, format, limit, empty=reason, hide=hidden)
     if remark := doubt_remark(model, selected):
         warn(remark)

@@ -71,7 +71,7 @@ def _join_one_sided(payloads: Payloads, opcode: Array, tasks: list[list[int]]) -
     Events with no task whose names do not tell, such as `Connect` and `Disconnect`, stay together.
     """
     types, schemas = payloads.timeline.types, payloads.schemas
-    joined, by_stem = [], defaultdict(list)
+    joined, by_stem = [], defaultdict[tuple[str, str], list[list[int]]](list)
     for members in tasks:
         if len(set(opcode[members])) > 1:
             joined.append(members)
@@ -80,10 +80,33 @@ def _join_one_sided(payloads: Payloads, opcode: Array, tasks: list[list[int]]) -
         stem = _ENDING.sub("", schema.span_name)
         name_tells = kind.tracelogging or kind.task or _ENDING.search(schema.name)
         by_stem[kind.provider, stem if name_tells else ""].append(members)
+    _join_longer_names(payloads, opcode, by_stem)
     for alike in by_stem.values():
         members = [member for task in alike for member in task]
         joined += [members] if len(set(opcode[members])) > 1 else alike
     return joined
+
+
+def _join_longer_names(
+    payloads: Payloads, opcode: Array, by_stem: dict[tuple[str, str], list[list[int]]]
+) -> None:
+    """`PresentHistoryDetailed` starts what `PresentHistory` stops, if both are about as frequent."""
+    counts = payloads.timeline.type_counts
+
+    def balance(name: tuple[str, str]) -> int:
+        """The number of Starts, or minus that of Stops; zero for a name that has both."""
+        members = [member for task in by_stem[name] for member in task]
+        sides = set(opcode[members])
+        return 0 if len(sides) > 1 else int(counts[members].sum()) * (1 if kinds.START in sides else -1)
+
+    for name in sorted(by_stem):
+        shorter = [
+            (name[0], name[1][:end]) for end in range(len(name[1]) - 1, 0, -1) if name[1][end].isupper()
+        ]
+        for other in filter(by_stem.__contains__, shorter):
+            if abs(balance(name)) >= 3 and 10 * abs(balance(name) + balance(other)) <= abs(balance(name)):
+                by_stem[other] += by_stem.pop(name)
+                break
 
 
 def _split_by_event_id(payloads: Payloads, opcode: Array, members: list[int]) -> list[list[int]]:

@@ -15,7 +15,7 @@ from decoders.schemas.locate import gather
 from decoders.schemas.model import INTEGER_FORMS, EventSchema, Field, Form
 from navigator.index.payloads import Payloads
 
-_MOST_FIELDS = 24
+_MOST_FIELDS = 32
 _RAW_WORD_BYTES, _RAW_BYTES = 4, 48
 _TEXT_FORMS = frozenset({Form.UTF16, Form.ANSI})
 _COMPARABLE_FORMS = INTEGER_FORMS | _TEXT_FORMS | {Form.GUID, Form.PORT, Form.IP, Form.SOCKADDR, Form.BINARY}
@@ -26,9 +26,11 @@ _IDENTIFIER_WORDS = frozenset(
     | {"name", "path", "file", "url", "uri"}
 )
 _MEASURE_WORDS = frozenset(
-    {"status", "ntstatus", "result", "hresult", "hr", "error", "code", "flags", "state"}
+    {"status", "ntstatus", "result", "hresult", "hr", "error", "flags"}
     | {"length", "len", "size", "bytes", "time", "duration", "ms", "ns", "ticks"}
 )
+_VAGUE_WORDS = frozenset({"code", "state"})
+"""As in `ErrorCode`, but also `HashCode`."""
 _PLACE_WORDS = frozenset({"cpu", "processor", "core"})
 
 
@@ -40,6 +42,12 @@ class SharedField:
     looks_like_identifier: bool = False
     """By its name or its type."""
     is_text: bool = False
+    needs_proof: bool = False
+    """Its names differ, or are vague, so it counts only if Starts and Stops have many values in common."""
+
+    @property
+    def is_raw(self) -> bool:
+        return isinstance(next(iter(self.place.values())), range)
 
 
 def shared_fields(
@@ -63,9 +71,15 @@ def shared_fields(
         ]
     while covers_most(decoded):
         if found := _same_name(schemas, decoded) or _only_field(schemas, decoded):
-            return sorted(found, key=lambda field: not field.looks_like_identifier)[:_MOST_FIELDS]
+            break
         decoded.pop()
-    return []
+    else:
+        found, decoded = [], [number for number in every if schemas[number].source is not None]
+    sides = ([number for number in side if number in decoded] for side in (start_types, stop_types))
+    found += _other_name(schemas, *sides)
+    return sorted(found, key=lambda field: (field.needs_proof, not field.looks_like_identifier))[
+        :_MOST_FIELDS
+    ]
 
 
 def raw_name(place: range) -> str:
@@ -82,8 +96,9 @@ def single_values(schema: EventSchema) -> dict[str, str]:
     }
 
 
-def _same_name(schemas: Sequence[EventSchema], numbers: list[int]) -> list[SharedField]:
-    paths, found = {number: single_values(schemas[number]) for number in numbers}, []
+def _common_fields(schemas: Sequence[EventSchema], numbers: list[int]) -> dict[str, SharedField]:
+    """Those of all these types, by lower-case path, less what measures or places the operation."""
+    paths, found = {number: single_values(schemas[number]) for number in numbers}, {}
     for folded, path in paths[numbers[0]].items():
         words = [word.lower() for word in _WORD.findall(path)] or [""]
         is_measure = words[-1] in _MEASURE_WORDS or not _PLACE_WORDS.isdisjoint(words)
@@ -92,8 +107,30 @@ def _same_name(schemas: Sequence[EventSchema], numbers: list[int]) -> list[Share
             field = schema.paths[path][-1]
             identifier = words[-1] in _IDENTIFIER_WORDS or _is_pointer_or_guid(schema, field)
             place = {number: own[folded] for number, own in paths.items()}
-            found.append(SharedField(path, place, identifier, field.form in _TEXT_FORMS))
+            is_text, is_vague = field.form in _TEXT_FORMS, words[-1] in _VAGUE_WORDS
+            found[folded] = SharedField(path, place, identifier, is_text, needs_proof=is_vague)
     return found
+
+
+def _same_name(schemas: Sequence[EventSchema], numbers: list[int]) -> list[SharedField]:
+    return list(_common_fields(schemas, numbers).values())
+
+
+def _other_name(schemas: Sequence[EventSchema], starts: list[int], stops: list[int]) -> list[SharedField]:
+    """Each field that only the Starts have, with each that only the Stops have: `Irp` and `CompletedIrp`."""
+    of_starts, of_stops = (_common_fields(schemas, side) for side in (starts, stops))
+    return [
+        SharedField(
+            f"{one.name} = {other.name}",
+            {**one.place, **other.place},
+            one.looks_like_identifier or other.looks_like_identifier,
+            one.is_text,
+            needs_proof=True,
+        )
+        for folded, one in of_starts.items()
+        for other_folded, other in of_stops.items()
+        if folded not in of_stops and other_folded not in of_starts and one.is_text == other.is_text
+    ]
 
 
 def _is_pointer_or_guid(schema: EventSchema, field: Field) -> bool:

@@ -20,6 +20,7 @@ from navigator.graph.spans.pairing import find_partners
 THREAD, PROCESS, ANYWHERE = "thread", "process", "anywhere"
 
 _MOST_KEY_FIELDS = 3
+_LEAST_ADDRESS, _LEAST_UNLIKELY = 1 << 20, 1 << 8
 _BOUND_SHARE = 0.8
 """A family is bound to threads, or to processes, if these alone pair this share of what its key pairs."""
 
@@ -30,6 +31,8 @@ class Method:
     """Halves pair only if they agree in all of these."""
     scopes: tuple[str, ...]
     """Where a Stop looks for its Start, first to last."""
+    nests: bool = True
+    """Whether operations with one key may lie within each other."""
 
 
 class _Tally(NamedTuple):
@@ -62,14 +65,32 @@ class Sample:
     def __init__(self, is_start: Array, scopes: dict[str, Array], values: dict[SharedField, Array]) -> None:
         self.is_start, self.scopes = is_start, scopes
         self.starts = int(is_start.sum())
-        # A value that only the Stops fill in, or only the Starts, is a result or an argument.
-        self.values = {
-            field: column
-            for field, column in values.items()
-            if column[is_start].any() == column[~is_start].any()
-        }
+        self.values = {field: column for field, column in values.items() if self._may_identify(field, column)}
         self.variety = {field: len(np.unique(column[is_start])) for field, column in self.values.items()}
         self._tallies: dict[tuple[str, tuple[SharedField, ...]], _Tally] = {}
+
+    def _may_identify(self, field: SharedField, column: Array) -> bool:
+        of_starts, of_stops = np.unique(column[self.is_start]), np.unique(column[~self.is_start])
+        if of_starts.any() != of_stops.any():  # A result or an argument.
+            return False
+        if field.needs_proof:
+            common = np.intersect1d(of_starts, of_stops, assume_unique=True)
+            is_enough = len(common) >= 8 or (len(common) >= 2 and common.min() >= _LEAST_ADDRESS)
+            return bool(is_enough and 2 * len(common) > max(len(of_starts), len(of_stops)))
+        return field.looks_like_identifier or len(of_starts) == 1 or not self._counts_open_operations(column)
+
+    def _counts_open_operations(self, column: Array) -> bool:
+        """A gauge, such as the number of workers, goes up by one at each Start and down at each Stop."""
+        for scope in (ANYWHERE, PROCESS):
+            order = np.argsort(self.scopes[scope], kind="stable")
+            is_start, same = self.is_start[order], np.diff(self.scopes[scope][order]) == 0
+            rest = column[order].astype(np.int64) - np.cumsum(np.where(is_start, 1, -1))
+            # It may be read before or after the change, so each side is compared with itself.
+            group = np.r_[0, np.cumsum(~same)]
+            steps = [np.diff(rest[side])[np.diff(group[side]) == 0] for side in (is_start, ~is_start)]
+            if all(len(each) and np.count_nonzero(each) <= len(each) // 10 for each in steps):
+                return True
+        return False
 
     def tally(self, scope: str, fields: tuple[SharedField, ...] = ()) -> _Tally:
         if (scope, fields) not in self._tallies:
@@ -99,14 +120,34 @@ class Sample:
 
     def is_telling(self, field: SharedField) -> bool:
         """Whether equal values are unlikely to be chance."""
-        return self.mostly_distinct(field) or (field.looks_like_identifier and self.variety[field] > 1)
+        is_identifier = field.looks_like_identifier and self.variety[field] > 1
+        return is_identifier or self.mostly_distinct(field) or self.is_address(field)
+
+    def is_address(self, field: SharedField) -> bool:
+        """Half of a pointer is no evidence, and with no schema that is all that a field is."""
+        values = self.values[field][self.is_start]
+        return not (field.is_raw or field.is_text) and bool(values.min(initial=2**64 - 1) >= _LEAST_ADDRESS)
+
+
+def identifying_fields(sample: Sample) -> list[SharedField]:
+    """Those in which no true pair disagrees, whatever its activity ID says."""
+
+    def identifies(field: SharedField) -> bool:
+        found = sample.best_tally((field,))
+        if sample.starts <= 2:  # The name is all that there is to go by.
+            return field.looks_like_identifier and not field.is_text
+        is_specific = sample.mostly_distinct(field) or sample.is_address(field)
+        return is_specific and 5 * found.clashes <= len(found.direct) >= sample.starts // 2
+
+    return [field for field in sample.values if not (field.needs_proof or field.is_raw) and identifies(field)]
 
 
 def method_without_ids(sample: Sample) -> Method:
     key = _best_key(sample)
     if key and _beats_the_thread(sample, key):
         key = _with_invariants(sample, sample.widest_scope(key), key)
-        return Method(key, _scopes(sample, key, sample.widest_scope(key)))
+        scopes = _scopes(sample, key, sample.widest_scope(key))
+        return Method(key, scopes, _may_nest(sample, key, scopes))
     key = _with_invariants(sample, THREAD, ())
     found = sample.best_tally(key)
     # Operations that stay on their thread may have the odd one that does not, and that one is often slow.
@@ -126,6 +167,14 @@ def _scopes(sample: Sample, key: tuple[SharedField, ...], widest: str) -> tuple[
     enough = _BOUND_SHARE * sample.tally(widest, key).pairs
     narrower = (THREAD,) if widest == PROCESS else (THREAD, PROCESS)
     return (*(scope for scope in narrower if sample.tally(scope, key).pairs >= enough), widest)
+
+
+def _may_nest(sample: Sample, key: tuple[SharedField, ...], scopes: tuple[str, ...]) -> bool:
+    """A name or a path may be open twice. So may anything in a recursion, where few halves stay unmatched."""
+    found = sample.best_tally(key)
+    unmatched = len(sample.is_start) - 2 * found.pairs
+    is_recursive = THREAD in scopes and found.pairs - len(found.direct) > unmatched
+    return is_recursive or any(field.is_text for field in key)
 
 
 def _best_key(sample: Sample) -> tuple[SharedField, ...]:
@@ -149,7 +198,8 @@ def _best_key(sample: Sample) -> tuple[SharedField, ...]:
     fields = [
         field
         for field in sample.values
-        if (sample.variety[field] > 1 or field.looks_like_identifier) and pairs((field,))
+        if (sample.variety[field] > 1 or field.looks_like_identifier or sample.is_address(field))
+        and pairs((field,))
     ]
     if not fields:
         return ()
@@ -163,11 +213,17 @@ def _beats_the_thread(sample: Sample, key: tuple[SharedField, ...]) -> bool:
     by_key, by_thread = sample.best_tally(key), sample.tally(THREAD)
     gained = int(np.count_nonzero(by_key.partner[by_key.direct] != by_thread.partner[by_key.direct]))
     lost = max(by_thread.pairs - by_key.pairs, 0)
-    if 5 * by_key.clashes > len(by_key.direct) or gained <= by_key.clashes + lost:
+    is_identifier = any(field.looks_like_identifier or sample.is_address(field) for field in key)
+    # Each lost event is a clash, so a field that looks the part is allowed more of them.
+    if (1.25 if is_identifier else 5) * by_key.clashes > len(by_key.direct):
+        return False
+    if gained <= lost + (by_key.clashes // 2 if is_identifier else by_key.clashes):
         return False
     if all(sample.variety[field] == 1 for field in key):
-        return gained > by_thread.pairs
-    if any(field.looks_like_identifier for field in key):
+        # With a pair or two, a small number such as that of a runtime's instance may be the same by chance.
+        is_large = any(sample.values[field].min() >= _LEAST_UNLIKELY for field in key)
+        return gained > by_thread.pairs and (gained > 2 or is_large)
+    if is_identifier:
         return True
     # A gauge, such as the number of workers, comes back to earlier values on other threads.
     is_gauge = lost and not by_thread.clashes and 2 * sample.tally(THREAD, key).pairs < by_key.pairs
@@ -182,7 +238,10 @@ def _with_invariants(sample: Sample, scope: str, key: tuple[SharedField, ...]) -
         before, after = sample.tally(scope, key), sample.tally(scope, (*key, field))
         has_identifier = any(map(sample.is_telling, key))
         if has_identifier and (scope != THREAD or not before.clashes) and after.pairs < before.pairs:
-            continue
+            # Only where the key is reused can lost events join two operations.
+            is_reused = not any(map(sample.mostly_distinct, key))
+            if not (is_reused and sample.mostly_distinct(field) and 10 * after.pairs >= 9 * before.pairs):
+                continue
         is_useful = (before.partner != after.partner).any() or (
             sample.is_telling(field) and not has_identifier
         )
