@@ -29,7 +29,11 @@ def _record(name: str, opcode: int, related: bool) -> np.ndarray:
 
 
 def _write(
-    path: Path, kinds: list[tuple[str, int]], own: np.ndarray, related: np.ndarray | None = None
+    path: Path,
+    kinds: list[tuple[str, int]],
+    own: np.ndarray,
+    related: np.ndarray | None = None,
+    values: np.ndarray | None = None,
 ) -> None:
     """The kinds, whose names must be of one length, take turns; so do four CPUs."""
     templates = np.stack([_record(name, opcode, related is not None) for name, opcode in kinds])
@@ -38,6 +42,9 @@ def _write(
     records[:, layout.TIME // 8], records[:, layout.ACTIVITY // 8] = ticks, own
     if related is not None:
         records[:, _RELATED_AT // 8] = related
+    if values is not None:  # The payload ends the record, whose size comes first.
+        size = int(templates[0].view(np.uint16)[0])
+        records.view(np.uint32)[:, size // 4 - 1] = values
     header = encode.log_header_record(
         cpus=4,
         start_ticks=_START_TICKS,
@@ -67,6 +74,13 @@ def shapes(count: int) -> dict[str, Callable[[Path], object]]:
             path, [("Io", START), ("Io", STOP)], np.ones(2 * count, np.int64)
         ),
         "a million Starts that never stop": lambda path: _write(path, [("Io", START)], numbers % 2 * numbers),
+        # Each Stop belongs to the Start of eight turns before.
+        "a million overlapping spans with a key and no ID": lambda path: _write(
+            path,
+            [("Io", START), ("Io", STOP)],
+            np.zeros(2 * count, np.int64),
+            values=np.stack([numbers + 8, numbers], axis=1).ravel(),
+        ),
         "a hub with a million children": lambda path: _write(
             path, [("Child", START)], numbers + 1, np.ones(count, np.int64)
         ),
