@@ -142,10 +142,11 @@ class Pairer:
         side = 2 * halves.family + halves.is_start
         totals = np.bincount(side, minlength=2 * count)
         usually_bare = 2 * np.bincount(side[bare], minlength=2 * count) > totals
-        pool = np.flatnonzero(bare | ((self.partner < 0) & usually_bare[side ^ 1]))
+        in_pool = bare | ((self.partner < 0) & usually_bare[side ^ 1])
+        pool = np.flatnonzero(in_pool)
         ways = self.way[pool]
         self.way[pool] = self._draft.span_way(keys.THREAD, exact=False)
-        examples = np.union1d(pool, np.flatnonzero(self._misleading_ids[halves.family]))
+        examples = np.flatnonzero(in_pool | self._misleading_ids[halves.family])
         self._pair_families(pool, examples, None, keys.method_without_ids)
         differ = pool[(self.partner[pool] >= 0) & ~bare[pool] & ~bare[self.partner[pool]]]
         self.partner[differ] = -1
@@ -213,7 +214,8 @@ class Pairer:
         if (self._families.family[types] != self._halves.family[at]).any():
             return []
         return shared_fields(
-            self._payloads, *(np.unique(types[side]).tolist() for side in (is_start, ~is_start))
+            self._payloads,
+            *(np.flatnonzero(np.bincount(types[side])).tolist() for side in (is_start, ~is_start)),
         )
 
     def _have_all(self, at: Array, fields: list[SharedField]) -> Array:
