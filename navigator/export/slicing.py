@@ -15,7 +15,6 @@ from navigator.graph import kinds
 from navigator.graph.graph import Graph
 from navigator.graph.packets import PACKET
 from navigator.index import frames
-from navigator.index.timeline import Timeline
 from navigator.model import Model
 from navigator.progress import Progress
 
@@ -127,26 +126,24 @@ def _add_witnesses(model: Model, kept: Array, progress: Progress) -> None:
         if not len(wrong):
             return
         added = np.r_[wrong, _outline(model.graph, wrong)]
-        has_all = attempt > 2
-        for number in _deciding_types(timeline, added, widely=attempt > 2) if attempt else ():
+        for number in _deciding_types(model, added, attempt):
             alike = np.flatnonzero(timeline.type == number)
             # Neighbours in time, since a key shows itself only where operations overlap.
             middle = np.searchsorted(alike, wrong[0])
             added = np.r_[added, alike[max(middle - 4**attempt, 0) : middle + 4**attempt]]
-            has_all = has_all and bool(kept[alike].all())
-        if has_all:
-            return
         kept[added] = True
 
 
-def _deciding_types(timeline: Timeline, rows: Array, *, widely: bool) -> list[int]:
-    """The types of these events. `widely` adds their providers' Starts and Stops, which decide what pairs."""
-    own = distinct(timeline.type[rows]).tolist()
-    providers = {timeline.types[number].provider for number in own if widely}
+def _deciding_types(model: Model, rows: Array, attempt: int) -> list[int]:
+    """At first none; then those of these events, their providers' Starts and Stops, and at last all."""
+    types, own = model.timeline.types, distinct(model.timeline.type[rows]).tolist()
+    providers = {types[number].provider for number in own}
     return [
         number
-        for number, kind in enumerate(timeline.types)
-        if number in own or (kind.provider in providers and kind.opcode in (kinds.START, kinds.STOP))
+        for number, (kind, schema) in enumerate(zip(types, model.payloads.schemas, strict=True))
+        if (attempt > 0 and number in own)
+        or (attempt > 2 and kind.provider in providers and kind.opcode in (kinds.START, kinds.STOP))
+        or (attempt > 10 and not schema.is_kernel)
     ]
 
 

@@ -46,9 +46,11 @@ def add_logged_spans(draft: Draft, payloads: Payloads, unpaired: Unpaired) -> No
     pairer.check_fields()
     pairer.pair_the_rest()
     start, stop = span_ends(pairer.partner, halves.is_start)
-    if draft.ruled_ends:  # A half that a rule has paired in another way is not unmatched.
-        lone = np.flatnonzero((start < 0) | (stop < 0))
-        known = lone[np.isin(halves.rows[np.maximum(start, stop)[lone]], np.concatenate(draft.ruled_ends))]
+    # No half is missing where a rule paired the event in another way, or where it only stood in for a Stop.
+    lone = np.flatnonzero((start < 0) | (stop < 0))
+    lone_rows = halves.rows[np.maximum(start[lone], stop[lone])]
+    is_half = np.isin(families.opcode, (kinds.START, kinds.STOP))[timeline.type[lone_rows]]
+    if len(known := lone[~is_half | np.isin(lone_rows, np.concatenate([lone[:0], *draft.ruled_ends]))]):
         start, stop = np.delete(start, known), np.delete(stop, known)
 
     named, start_rows, stop_rows = (
