@@ -23,6 +23,8 @@ _VLAN_TAGS = (0x8100, 0x88A8, 0x9100)
 _MAX_VLAN_TAGS, _MAX_EXTENSIONS = 4, 8
 _HOP_BY_HOP, _ROUTING, _FRAGMENT, _AUTHENTICATION, _OPTIONS = 0, 43, 44, 51, 60
 _SNAP = 0xAAAA03
+_ARP_FOR_IPV4 = 0x0800_06_04
+"""The protocol, and the sizes of its two kinds of address."""
 _ETHERNET_HEADER = 14
 MIN_ETHERNET_BODY = 46
 """A shorter one is padded on the wire."""
@@ -146,6 +148,27 @@ def _is_wifi_data(frames: Frames) -> Array:
 
 
 def _is_ethernet(frames: Frames) -> Array:
+    """Bare IP has its source address where the EtherType would be, so a known type alone proves little."""
+    fits = _has_ether_type(frames)
+    if len(both := np.flatnonzero(fits & _has_ip_header(frames))):
+        fits[both] = _holds_packet(frames.part(both))
+    return fits
+
+
+def _is_ip(frames: Frames) -> Array:
+    return _has_ip_header(frames) & ~_is_ethernet(frames)
+
+
+def _holds_packet(frames: Frames) -> Array:
+    """Whether frames, read as Ethernet, hold ARP for IPv4, or an IP packet of the right length."""
+    layers = Layers(replace(frames, medium=np.full(len(frames.medium), ETHERNET)))
+    padded = (layers.end < frames.original) & (frames.original <= layers.network + MIN_ETHERNET_BODY)
+    is_ip = (layers.address_size > 0) & ((layers.end == frames.original) | padded | frames.length_unknown)
+    is_arp: Array = (layers.ether_type == ARP) & (frames.number(layers.network + 2, 4) == _ARP_FOR_IPV4)
+    return is_ip | is_arp  # type: ignore[no-any-return]
+
+
+def _has_ether_type(frames: Frames) -> Array:
     ether_type, first = frames.number(12, 2), frames.number(_ETHERNET_HEADER, 1)
     fits: Array = np.select(
         [ether_type == IPV4, ether_type == IPV6, ether_type <= 1500],
@@ -159,7 +182,7 @@ def _is_ethernet(frames: Frames) -> Array:
     return fits
 
 
-def _is_ip(frames: Frames) -> Array:
+def _has_ip_header(frames: Frames) -> Array:
     """By the version, and a length that is the packet's own."""
     first, original = frames.number(0, 1), frames.original
     v4, v6 = (first >> 4 == 4) & (first & 15 >= 5), first >> 4 == 6
