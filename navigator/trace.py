@@ -187,7 +187,9 @@ class Trace:
     ) -> pl.DataFrame:
         """One activity's timeline, or with `summary` the percentiles of each step of the selected ones."""
         if summary and activity is None:
-            return journey.journey_summary(self._model, self._select(filter, narrowing, select_activities))
+            selected = self._select(filter, narrowing, select_activities)
+            _warn(packets.guess_remarks(self._model, selected), 2)
+            return journey.journey_summary(self._model, selected)
         if summary or activity is None or filter or narrowing:
             raise UsageError("give either an activity, or summary=True and perhaps a filter")
         return journey.journey(self._model, self._model.names.resolve(activity))
@@ -195,15 +197,17 @@ class Trace:
     def why(self, filter: str, **narrowing: Unpack[Narrowing]) -> pl.DataFrame:
         """The steps that make the selected activities slower than the others of their name."""
         notes: list[str] = []
-        found = why.why(self._model, self._select(filter, narrowing, select_activities), notes)
-        _warn(notes, 2)
+        selected = self._select(filter, narrowing, select_activities)
+        found = why.why(self._model, selected, notes)
+        _warn(notes + packets.guess_remarks(self._model, selected), 2)
         return found
 
     def common(self, filter: str, **narrowing: Unpack[Narrowing]) -> pl.DataFrame:
         """The causes that the selected activities share."""
         notes: list[str] = []
-        found = common.common(self._model, self._select(filter, narrowing, select_activities), notes)
-        _warn(notes, 2)
+        selected = self._select(filter, narrowing, select_activities)
+        found = common.common(self._model, selected, notes)
+        _warn(notes + packets.guess_remarks(self._model, selected), 2)
         return found
 
     def group(
@@ -250,7 +254,9 @@ class Trace:
 
     def packets(self, filter: str | None = None, **narrowing: Unpack[Narrowing]) -> pl.DataFrame:
         """Captured packets, with the components that each crossed."""
-        return packets.packets(self._model, self._select(filter, narrowing))
+        found = packets.packets(self._model, self._select(filter, narrowing))
+        _warn(packets.short_frame_remarks(self._model, found), 2)
+        return found
 
     def export(
         self,

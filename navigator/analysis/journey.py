@@ -12,7 +12,7 @@ from decoders.workers import in_parallel
 from navigator.analysis.packets import places_of, sighting_text
 from navigator.analysis.percentiles import percentiles
 from navigator.graph.journeys import journeys
-from navigator.index.frames import carries_frame
+from navigator.index.frames import carries_frame, is_drop
 from navigator.model import Model
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ class JourneyRow:
     count: int
     detail: str | None
     """The routine of an ISR or DPC, the thread that runs, or where a packet was seen."""
+    is_drop: bool
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,7 @@ def journey_rows(model: Model, node: int) -> list[JourneyRow]:
             own,
             count,
             (details[at] or "").partition(" ")[2] if at in details else sighting_text(model, row),
+            is_drop(timeline.types[kind]),
         )
         for at, (row, time_ns, delta_ns, kind, cpu, own, count) in enumerate(
             zip(*(column.tolist() for column in columns), strict=True)

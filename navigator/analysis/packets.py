@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from decoders.arrays import Array, distinct
+from decoders.arrays import Array, distinct, find
 from decoders.frames import summaries
 from navigator.analysis.packet_places import place_at, places_of
-from navigator.graph.packets import PACKET, assumed_packets
+from navigator.graph.packets import PACKET, assumed_packets, short_sightings
 from navigator.index import frames
 from navigator.progress import Progress, silent
+from navigator.units import counted
 
 if TYPE_CHECKING:
     import polars as pl
@@ -22,9 +23,11 @@ __all__ = [
     "JOINED_BY_CONTENT",
     "drop_counts",
     "frame_summary",
+    "guess_remarks",
     "no_packets_reason",
     "packets",
     "places_of",
+    "short_frame_remarks",
     "sighting_text",
 ]
 
@@ -32,6 +35,25 @@ JOINED_BY_CONTENT = (
     "sightings were joined by content where Windows' packet IDs do not join them; "
     "those packets are a guess, and their evidence is 'assumed'"
 )
+
+
+def guess_remarks(model: Model, nodes: Array | None) -> list[str]:
+    """One remark if any of these activities is a packet joined by content. None stands for all."""
+    assumed = assumed_packets(model.graph)
+    count = len(assumed) if nodes is None else int(np.count_nonzero(find(assumed, nodes) >= 0))
+    if not count:
+        return []
+    return [f"this is a guess, with {counted(count, 'packet')} joined by content and not by ID"]
+
+
+def short_frame_remarks(model: Model, table: pl.DataFrame) -> list[str]:
+    """One remark if any row of a `packets` table is a sighting that was cut too short to join."""
+    if not (count := int(table["index"].is_in(short_sightings(model.graph)).sum())):
+        return []
+    return [
+        f"{counted(count, 'frame')} cut too short to join by content, so one packet may show as several: "
+        "capture with 'pktmon start --capture --pkt-size 128' or more, or 0 for whole packets"
+    ]
 
 
 def sighting_text(model: Model, row: int) -> str | None:
@@ -86,14 +108,13 @@ def packets(model: Model, selected: Array | None, progress: Progress = silent) -
 def drop_counts(model: Model, selected: Array | None = None, progress: Progress = silent) -> pl.DataFrame:
     """The packets with a selected drop event, each once, by `place` and `reason`, the most frequent first.
 
-    `evidence` is `assumed` if any of the `packets` was joined by content.
+    `evidence` is `assumed` if any of the `packets` was joined by content. A packet whose drop was reported
+    twice goes by the first place, and its `reason` tells of both.
     """
     import polars as pl
 
     timeline = model.timeline
-    drops = timeline.of_types(
-        np.array([(kind.provider, kind.id) == (frames.PKTMON, frames.DROP) for kind in timeline.types])
-    )
+    drops = timeline.of_types(np.array([frames.is_drop(kind) for kind in timeline.types]))
     return (
         _paths(model, drops if selected is None else drops & selected, progress)
         .group_by("place", "reason", maintain_order=True)
@@ -129,7 +150,7 @@ def _paths(model: Model, selected: Array | None, progress: Progress) -> pl.DataF
         orient="row",
     )
     is_drop, is_assumed = pl.col("drop").is_not_null(), pl.col("node").is_in(assumed_packets(graph))
-    return (
+    table = (
         pl.DataFrame({"owner": owner, "index": rows, "time_ns": time_ns[rows], "node": node_of[rows]})
         .hstack(texts[numbers])
         .with_columns(place=pl.when(is_drop).then("path"))
@@ -138,7 +159,8 @@ def _paths(model: Model, selected: Array | None, progress: Progress) -> pl.DataF
             pl.col("index", "time_ns", "direction", "node").first(),
             # A component logs a packet at both of its edges.
             pl.col("path").filter(pl.col("path").ne_missing(pl.col("path").shift())),
-            pl.col("drop", "place", "reason").drop_nulls().last(),
+            pl.col("drop", "place", "reason").drop_nulls().first(),
+            drops=pl.col("drop").filter(is_drop),
             duration_ns=pl.col("time_ns").last() - pl.col("time_ns").first(),
             sightings=pl.len(),
         )
@@ -148,4 +170,18 @@ def _paths(model: Model, selected: Array | None, progress: Progress) -> pl.DataF
             .when(pl.col("node") >= 0)
             .then(pl.lit("exact"))
         )
+    )
+    return _with_later_drops(table)
+
+
+def _with_later_drops(table: pl.DataFrame) -> pl.DataFrame:
+    """A packet counts once, but keeps every reason that was given for its drop."""
+    import polars as pl
+
+    later = pl.col("drops").list.unique(maintain_order=True).list.slice(1).list.join("; ").replace("", None)
+    return table.with_columns(
+        pl.when(pl.col(name).is_not_null())
+        .then(pl.concat_str(name, later, separator="; ", ignore_nulls=True))
+        .alias(name)
+        for name in ("drop", "reason")
     )

@@ -2,6 +2,9 @@
 
 A *run* is the sightings of one content with no long silence between them. Most are one packet. Where a place
 repeats, the run holds *twins*: packets that are alike to the byte. Twins are taken to keep their order.
+
+An *exit* is a place where paths end. A packet that reaches one is delivered, unless it is dropped or turns
+round at once. At any other place it may wait in a queue first.
 """
 
 from __future__ import annotations
@@ -16,7 +19,9 @@ from navigator.index.sightings import Sightings
 WINDOW_NS = 50_000_000
 """The longest that a packet may go unseen."""
 _PROMPT_NS = 1_000_000
-"""Within this, a second drop may be the same packet's, and a sighting is no sign that packets begin there."""
+"""A sighting this soon after one of the same bytes is no sign that packets begin at its place."""
+_AT_ONCE_NS = 100_000
+"""The longest step of a packet that waits in no queue."""
 _IDLE_RATIO = 4
 """A packet that has stood still this many times as long as its twin has gone no further."""
 
@@ -27,8 +32,11 @@ _SIGHTING = np.dtype(
         ("cpu", np.int32),
         ("first_by_id", np.int32),  # A position among these sightings.
         ("component", np.uint16),
+        ("direction", np.uint8),
         ("is_drop", np.bool_),
         ("is_followed", np.bool_),
+        ("is_first", np.bool_),  # Windows counts it as its packet's first appearance.
+        ("at_exit", np.bool_),
         ("at_entry", np.bool_),
     ]
 )
@@ -36,6 +44,7 @@ _PACKET = np.dtype(
     [
         ("first", np.int32),
         ("last", np.int32),  # Its latest sighting that is no drop, or else its first.
+        ("step_ns", np.int64),  # How long it took to get to `last`.
         ("is_dropped", np.bool_),
     ]
 )
@@ -43,6 +52,8 @@ _PLACE = np.dtype(
     [
         ("still_due", np.int32),  # The run's sightings that are yet to come here.
         ("next_twin", np.int32),  # Searches start here, and it only rises. That keeps the time linear.
+        ("went_on", np.int32),  # Packets that were next seen somewhere else, late turns aside.
+        ("has_late_turn", np.bool_),
     ]
 )
 
@@ -50,7 +61,8 @@ _PLACE = np.dtype(
 def join_by_content(seen: Sightings, first_by_id: Array, is_followed: Array) -> Array:
     """For each sighting, the first of its packet.
 
-    Sightings that an ID joins stay together. A packet that Windows follows gains nothing but a drop.
+    Sightings that an ID joins stay together. A packet that Windows follows gains nothing but a drop that
+    Windows does not count.
     """
     content = seen.content()[first_by_id]
     _, order = bucket(content, int(content.max()) + 1)
@@ -60,9 +72,10 @@ def join_by_content(seen: Sightings, first_by_id: Array, is_followed: Array) -> 
     position = np.empty(len(content), np.int32)
     position[order] = np.arange(len(order))
     sightings = np.zeros(len(order), _SIGHTING)
-    for name in ("time_ns", "place", "cpu", "component", "is_drop"):
+    for name in ("time_ns", "place", "cpu", "component", "direction", "is_drop"):
         sightings[name] = getattr(seen, name)[order]
     sightings["first_by_id"], sightings["is_followed"] = position[first_by_id[order]], is_followed[order]
+    sightings["is_first"] = ((seen.appearance == 1) & (seen.id >= 0))[order]
 
     silence_ns = np.diff(sightings["time_ns"], prepend=0)
     silence_ns[np.diff(content[order], prepend=-1) != 0] = WINDOW_NS + 1
@@ -71,12 +84,24 @@ def join_by_content(seen: Sightings, first_by_id: Array, is_followed: Array) -> 
     sightings["at_entry"] = (2 * np.bincount(place, silence_ns > _PROMPT_NS) > np.bincount(place))[place]
     bounds = np.r_[np.flatnonzero(silence_ns > WINDOW_NS), len(order)]
 
-    packets, packet_of = np.zeros(len(order), _PACKET), np.zeros(len(order), np.int32)
-    places = np.zeros(int(place.max()) + 1, _PLACE)
-    newest_at = np.full(int(seen.component.max()) + 1, -1, np.int32)
-    _join_runs(sightings, bounds, packets, packet_of, places, newest_at)
+    # Only a join shows where paths end, so the first one knows of no exits.
+    packets, packet_of, places = _joined(sightings, bounds)
+    ended = np.bincount(place[packets["last"][~packets["is_dropped"]]], minlength=len(places))
+    is_exit = ended >= places["went_on"]
+    if (is_exit & places["has_late_turn"]).any():
+        sightings["at_exit"] = is_exit[place]
+        packets, packet_of, _ = _joined(sightings, bounds)
     first[order] = order[packets["first"][packet_of]]
     return first
+
+
+def _joined(sightings: Array, bounds: Array) -> tuple[Array, Array, Array]:
+    """The packets, the number of each sighting's, and the places."""
+    packets, packet_of = np.zeros(len(sightings), _PACKET), np.zeros(len(sightings), np.int32)
+    places = np.zeros(int(sightings["place"].max()) + 1, _PLACE)
+    newest_at = np.full(int(sightings["component"].max()) + 1, -1, np.int32)
+    _join_runs(sightings, bounds, packets, packet_of, places, newest_at)
+    return packets[: packet_of.max() + 1], packet_of, places
 
 
 @kernel
@@ -102,7 +127,7 @@ def _join_runs(
             spare_until = max(expected, count) - place["still_due"]
             if now["first_by_id"] != i:
                 packet = packet_of[now["first_by_id"]]
-            elif now["is_followed"]:
+            elif now["is_followed"] or now["is_first"]:
                 packet = count
             elif not now["is_drop"]:
                 packet = _continued(sightings, packets[:count], places, now, earliest, spare_until)
@@ -118,6 +143,8 @@ def _join_runs(
             if packet == count:
                 packets[packet]["first"] = packets[packet]["last"] = i
                 count += 1
+            else:
+                _note_step(sightings, packets[packet], places, now)
             packet_of[i] = packet
             place["still_due"] -= 1
             if not now["is_followed"]:
@@ -133,6 +160,31 @@ def _join_runs(
 @kernel
 def _idle_ns(sightings: Array, packet: Array, now: Array) -> int:
     return int(now["time_ns"] - sightings[packet["last"]]["time_ns"])
+
+
+@kernel
+def _note_step(sightings: Array, packet: Array, places: Array, now: Array) -> None:
+    left = places[sightings[packet["last"]]["place"]]
+    if _is_late_turn(sightings, packet, now):
+        left["has_late_turn"] = True
+    elif not now["is_drop"]:
+        left["went_on"] += 1
+    if not now["is_drop"]:
+        packet["step_ns"] = _idle_ns(sightings, packet, now)
+
+
+@kernel
+def _is_late_turn(sightings: Array, packet: Array, now: Array) -> bool:
+    """Whether `now` is a drop or a change of direction, after a wait that is long for this packet."""
+    before, after = sightings[packet["last"]]["direction"], now["direction"]
+    turns = now["is_drop"] or (before != after and before != 0 and after != 0)
+    longest_ns = max(_AT_ONCE_NS, _IDLE_RATIO * packet["step_ns"])
+    return bool(turns and _idle_ns(sightings, packet, now) > longest_ns)
+
+
+@kernel
+def _was_delivered(sightings: Array, packet: Array, now: Array) -> bool:
+    return bool(sightings[packet["last"]]["at_exit"] and _is_late_turn(sightings, packet, now))
 
 
 @kernel
@@ -159,7 +211,9 @@ def _continued(
         )
         if began["is_followed"] or is_twin_entering or _has_ended(sightings, packet, now):
             continue
-        if at >= spare_until or at + 1 == len(packets):
+        if _was_delivered(sightings, packet, now):
+            continue
+        if at >= spare_until or at + 1 == len(packets) or _was_delivered(sightings, packets[at + 1], now):
             return at
         twin = packets[at + 1]
         if not (packet["last"] < twin["first"] and _is_staler(sightings, packet, twin, now)):
@@ -174,13 +228,13 @@ def _dropped(
     """The packet that a drop ends, or the number for a new one. `newest` is of the drop's component."""
     for at in range(earliest, len(packets)):
         packet, can_spare = packets[at], at < spare_until
-        if _has_ended(sightings, packet, now):
+        if _has_ended(sightings, packet, now) or _was_delivered(sightings, packet, now):
             continue
-        if newest > at:
+        if newest > at and not _was_delivered(sightings, packets[newest], now):
             has_left = sightings[packet["last"]]["component"] != now["component"]
             if has_left or (can_spare and _is_staler(sightings, packet, packets[newest], now)):
                 continue
-        if at + 1 == len(packets):
+        if at + 1 == len(packets) or _was_delivered(sightings, packets[at + 1], now):
             return at
         if not _fits_twin_better(sightings, places, packet, packets[at + 1], now, can_spare):
             return at
@@ -205,17 +259,15 @@ def _fits_twin_better(
 
 @kernel
 def _is_same_drop(sightings: Array, now: Array, drop: int, before_drop: int, rival: int) -> bool:
-    """Whether a drop at another place tells again of the packet that was last dropped.
+    """Whether a drop at another component tells again of the packet that was last dropped.
 
     `before_drop` is that packet's `last`, and `rival` that of another packet that the drop may end, or -1.
     """
-    if now["time_ns"] - sightings[drop]["time_ns"] > _PROMPT_NS:
+    told, dropped = sightings[drop], sightings[before_drop]
+    is_late = now["time_ns"] - told["time_ns"] >= _AT_ONCE_NS
+    if is_late or dropped["is_drop"] or told["component"] == now["component"]:
         return False
     if rival < 0:
         return True
-    waiting, dropped = sightings[rival], sightings[before_drop]
-    return bool(
-        not dropped["is_drop"]
-        and waiting["place"] != dropped["place"]
-        and waiting["component"] != now["component"]
-    )
+    waiting = sightings[rival]
+    return bool(waiting["place"] != dropped["place"] and waiting["component"] != now["component"])

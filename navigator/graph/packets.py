@@ -15,7 +15,7 @@ from navigator.index.sightings import Sightings
 PACKET = "packet"
 """The built-in rule that this module stands in for."""
 
-ASSUMED_PACKETS = "assumed_packets"
+ASSUMED_PACKETS, SHORT_SIGHTINGS = "assumed_packets", "short_sightings"
 
 
 def assumed_packets(graph: Graph) -> Array:
@@ -27,6 +27,11 @@ def is_assumed_packet(graph: Graph, node: int) -> bool:
     return bool(find(assumed_packets(graph), np.array([node], np.int32))[0] >= 0)
 
 
+def short_sightings(graph: Graph) -> Array:
+    """The ascending rows of the sightings that only content could join, and whose frames are too short."""
+    return graph.arrays.get(SHORT_SIGHTINGS, np.zeros(0, np.int32))
+
+
 def add_packets(draft: Draft, payloads: Payloads) -> tuple[Array, Array]:
     """Returns the ascending rows of the sightings, and their nodes."""
     timeline = draft.timeline
@@ -35,7 +40,8 @@ def add_packets(draft: Draft, payloads: Payloads) -> tuple[Array, Array]:
     )
     if not len(rows):
         return rows, rows
-    first, is_assumed = _join(Sightings(payloads, rows))
+    seen = Sightings(payloads, rows)
+    first, is_assumed = _join(seen)
     begins = first == np.arange(len(rows))
     packet = (np.cumsum(begins, dtype=np.int32) - 1)[first]
     last = rows[begins]
@@ -43,6 +49,7 @@ def add_packets(draft: Draft, payloads: Payloads) -> tuple[Array, Array]:
     nodes = draft.add_nodes(draft.node_kind(PACKET), rows[begins], last) + packet
     draft.add_members(rows, nodes)
     draft.arrays[ASSUMED_PACKETS] = nodes[begins & is_assumed]
+    draft.arrays[SHORT_SIGHTINGS] = rows[begins & is_assumed & seen.is_short]
     return rows, nodes
 
 
@@ -52,11 +59,19 @@ def _join(seen: Sightings) -> tuple[Array, Array]:
     is_alone = np.bincount(by_id, minlength=len(by_id))[by_id] == 1
     # A build that follows packets counts their appearances from 1, so there a lone sighting is no guess.
     is_counted = ((seen.appearance > 0) & (seen.id >= 0))[by_id]
-    is_followed = is_counted & ~is_alone
+    is_followed = is_counted & _ids_follow_packets(seen, is_counted, is_alone)
     first = by_id if is_followed.all() else join_by_content(seen, by_id, is_followed)
     is_assumed = is_alone & ~is_counted
     is_assumed[first[first != by_id]] = True
     return first, is_assumed
+
+
+def _ids_follow_packets(seen: Sightings, is_counted: Array, is_alone: Array) -> Array:
+    """For each sighting, of its machine. They do, unless appearances add up while no ID ever comes twice."""
+    has_shared_id = np.bincount(seen.machine, is_counted & ~is_alone) > 0
+    counts_past_one = np.bincount(seen.machine, seen.appearance > 1) > 0
+    follows: Array = (has_shared_id | ~counts_past_one)[seen.machine]
+    return follows
 
 
 def _first_by_id(seen: Sightings) -> Array:

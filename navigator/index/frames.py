@@ -75,6 +75,10 @@ def carries_frame(kind: EventType) -> bool:
     return (kind.provider, kind.id) in _CARRIERS
 
 
+def is_drop(kind: EventType) -> bool:
+    return (kind.provider, kind.id) == (PKTMON, DROP)
+
+
 def begins_frame(kind: EventType) -> bool:
     """Before Windows 8.1, NDIS-PacketCapture could spread a frame over several events."""
     return carries_frame(kind) and (kind.provider != NDIS_CAPTURE or bool(kind.keywords & _KW_PACKET_START))

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from decoders.arrays import Array
-from decoders.frames import ARP, EAPOL, MIN_ETHERNET_BODY, TCP, UDP, Frames, Layers
+from decoders.frames import ARP, EAPOL, MIN_ETHERNET_BODY, TCP, UDP, WIFI, Frames, Layers
 from decoders.intern import Interner
 from decoders.jit import kernel
 from navigator.index import frames
@@ -16,6 +16,7 @@ from navigator.index.payloads import Payloads
 
 _HEAD_BYTES, _MOST_BYTES = 20, 128
 """Counted from the end of the link header. A frame that is cut within its head is not joined by content."""
+_LONGEST_WIFI_HEADER = 44
 
 _FIELDS = (
     *("PktGroupId", "PktNumber", "AppearanceCount", "DirTag"),
@@ -27,11 +28,13 @@ _COLUMNS = np.dtype(
         ("number", np.uint16),
         ("appearance", np.uint16),
         ("component", np.uint16),
+        ("direction", np.uint8),
         ("place", np.int64, 2),
         ("head", np.int64, 2),  # A hash of the first bytes; the protocol and length. Zeros for no content.
         ("start", np.int32),  # Of the content, in the event's payload.
         ("size", np.uint8),
         ("is_cut", np.bool_),
+        ("is_short", np.bool_),
         ("family", np.uint8),
         ("checksum_at", np.int16),
     ]
@@ -57,6 +60,9 @@ class Sightings:
         self.cpu = timeline.cpu[rows]
         self.is_drop = np.array([kind.id == frames.DROP for kind in timeline.types])[timeline.type[rows]]
         self.appearance, self.component = columns["appearance"], columns["component"]
+        self.direction = columns["direction"]
+        self.is_short = columns["is_short"]
+        """Whether the capture kept too little of the frame to compare it with others."""
         group = columns["group"]
         self.id = self._numbered(group, np.where(group != 0, columns["number"], 0))
         """Of `PktGroupId` and `PktNumber`. Like `place` and `head`, a number from 0 up, or -1 for none."""
@@ -103,7 +109,7 @@ def _read(payloads: Payloads, number: int, data: Array, starts: Array, sizes: Ar
     )
     columns = np.zeros(len(starts), _COLUMNS)
     columns["group"], columns["number"], columns["appearance"] = group, in_group, appearance
-    columns["component"] = component
+    columns["component"], columns["direction"] = component, direction
     is_drop = payloads.timeline.types[number].id == frames.DROP
     columns["place"][:, 0] = (2 if is_drop else 1) << 48 | component << 32 | edge << 16 | direction
     if is_drop:
@@ -137,7 +143,9 @@ def _describe_content(found: Frames, payload_starts: Array, columns: Array) -> N
     protocol = np.where(layers.ether_type >= 0, layers.ether_type, 1 << 16 | found.medium)
     columns["head"][:, 0] = _hashes(found.data, payload_starts, columns, np.minimum(size, _HEAD_BYTES))
     columns["head"][:, 1] = protocol << 32 | length
-    columns["head"][(size == 0) | (is_cut & (size < _HEAD_BYTES))] = 0
+    in_link_header = (found.medium == WIFI) & (layers.network < 0) & (found.sizes < _LONGEST_WIFI_HEADER)
+    columns["is_short"] = is_cut & ((size < _HEAD_BYTES) | in_link_header)
+    columns["head"][(size == 0) | columns["is_short"]] = 0
 
 
 def _hashes(data: Array, payload_starts: Array, columns: Array, sizes: Array) -> Array:

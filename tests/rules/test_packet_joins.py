@@ -4,10 +4,12 @@ import itertools
 import json
 import random
 import struct
+import warnings
 
 import dpkt
 import pytest
 
+import navigator
 from navigator.analysis.packets import drop_counts, no_packets_reason, packets
 from navigator.export import export
 from navigator.index.frames import PKTMON, frame_rows
@@ -21,6 +23,7 @@ from tests.tui.driver import navigate
 
 MS = 1_000_000
 ETHERNET, WIFI, RAW_IP = 1, 2, 3
+RX, TX = 3, 4
 WIN11_PATH = ["labwifi.sys", "wfplwfs.sys", "nwifi.sys", "npcap.sys", "ndisuio.sys", "tcpip.sys"]
 _groups = itertools.count(1)
 
@@ -128,13 +131,149 @@ def test_an_id_that_counts_from_one_again_is_another_packet(build):
     assert activities_of(build(builder), "packet") == [[1, 2], [3, 4]]
 
 
-def test_a_drop_with_its_own_id_ends_a_packet_that_windows_follows(build):
+def test_a_drop_with_no_id_ends_a_packet_that_windows_follows(build):
     builder = TraceBuilder()
     for group, step in itertools.product((1, 2), (1, 2)):
         sighting(builder, 10 * group + step, frame(group), group=group, component=step, appearance=step)
-    model = build(sighting(builder, 30, frame(1), group=3, component=2, reason=8))
+    model = build(sighting(builder, 30, frame(1), group=0, appearance=0, component=2, reason=8))
     assert activities_of(model, "packet") == [[11, 12, 30], [21, 22]]
     assert packets(model, None)["evidence"].to_list() == ["assumed", "exact"]
+
+
+@pytest.mark.parametrize("gap_ns", [1000, 30 * MS])
+@pytest.mark.parametrize(
+    "paths",
+    [[[-1], [-2], [-3]], [[1, 2, 3], [-1]], [[1, 2, 3], [-3]], [[1], [2]], [[1], [-1]], [[1, 2], [3], [4]]],
+    ids=str,
+)
+def test_ids_that_follow_packets_decide(build, paths, gap_ns):
+    """A negative component drops the packet."""
+    builder, sent = TraceBuilder(), []
+    for group, path in enumerate(paths, 1):
+        sent.append([group * gap_ns + step for step in range(len(path))])
+        for count, (time_ns, component) in enumerate(zip(sent[-1], path, strict=True), 1):
+            details = {"component": abs(component), "reason": 8 if component < 0 else None}
+            sighting(builder, time_ns, frame(), group=group, appearance=count, **details)
+    model = build(builder)
+    assert activities_of(model, "packet") == sent
+    assert set(packets(model, None)["evidence"]) == {"exact"}
+
+
+def crossing(builder, start_ns, data=None, components=(1, 2, 3), direction=RX):
+    times = [start_ns + 2000 * step for step in range(len(components))]
+    for time_ns, component in zip(times, components, strict=True):
+        lone(builder, time_ns, component, data, direction=direction)
+    return times
+
+
+@pytest.mark.parametrize("gap_ns", [1000, 100_000])
+@pytest.mark.parametrize("components", [(1, 1), (1, 2)])
+def test_drops_with_no_sighting_keep_their_reasons(build, components, gap_ns):
+    builder = TraceBuilder()
+    for at in range(10):
+        lone(builder, 1 + at * gap_ns, components[at % 2], reason=209 + at % 2)
+    counts = drop_counts(build(builder))
+    assert [(reason.split()[1], count) for _, reason, count, _ in counts.rows()] == [("209", 5), ("210", 5)]
+
+
+@pytest.mark.parametrize("by_id", [False, True])
+def test_a_drop_that_is_told_twice_counts_once_with_both_reasons(build, by_id):
+    builder = TraceBuilder()
+    for step, (component, reason) in enumerate([(1, None), (1, 209), (2, 210)], 1):
+        details = {"group": 1, "appearance": step} if by_id else {}
+        lone(builder, step, component, reason=reason, **details)
+    model = build(builder)
+    both = "reason 209 (location 0xe0004100); dropped at component 2: reason 210 (location 0xe0004100)"
+    assert drop_counts(model).select("place", "reason", "packets").rows() == [("component 1", both, 1)]
+    assert packets(model, None)["drop"].to_list() == [f"dropped at component 1: {both}"]
+
+
+@pytest.mark.parametrize("gap_ns", [200_000, 10 * MS])
+@pytest.mark.parametrize("count", [1, 5])
+def test_a_delivered_packet_does_not_take_the_drop_of_its_twin(build, count, gap_ns):
+    builder, sent = TraceBuilder(), []
+    for at in range(count):
+        sent += [crossing(builder, 1 + 2 * at * gap_ns), [(2 * at + 1) * gap_ns]]
+        lone(builder, sent[-1][0], 3, reason=209)
+    assert activities_of(build(builder), "packet") == sent
+
+
+def test_a_packet_may_wait_for_its_drop_where_others_go_on(build):
+    builder = TraceBuilder()
+    sent = [crossing(builder, 1, frame(9))]
+    for at in (1, 2, 3):
+        sent.append([*crossing(builder, at * MS, frame(at), (1, 2)), (30 + at) * MS])
+        lone(builder, sent[-1][-1], 2, frame(at), reason=922)
+    assert activities_of(build(builder), "packet") == sent
+
+
+@pytest.mark.parametrize("gap_ns", [300_000, 20 * MS])
+@pytest.mark.parametrize(("there", "back"), [(TX, RX), (RX, TX)])
+def test_a_twin_that_comes_the_other_way_is_another_packet(build, there, back, gap_ns):
+    builder = TraceBuilder()
+    sent = [crossing(builder, number, frame(number), direction=there) for number in (1, 2)]
+    sent += [crossing(builder, gap_ns, frame(1), (3, 2, 1), back), [gap_ns + 1]]
+    lone(builder, gap_ns + 1, 1, frame(2), direction=back, reason=209)
+    assert activities_of(build(builder), "packet") == sent
+
+
+def test_a_forwarded_packet_is_one_even_if_it_waits(build):
+    builder, sent = TraceBuilder(), []
+    for number, wait_ns in enumerate([9000, 9000, 20 * MS], 1):
+        received = crossing(builder, number * MS, frame(number))
+        sent.append(received + crossing(builder, number * MS + wait_ns, frame(number), (3, 4), TX))
+    assert activities_of(build(builder), "packet") == sent
+
+
+@pytest.mark.parametrize("label", [ETHERNET, WIFI, RAW_IP])
+@pytest.mark.parametrize(
+    "source",
+    ["8.0.69.1", "8.6.0.1", "129.0.0.5", "134.221.96.1", "136.142.0.1", "136.168.0.1", "2001:db8:806::1"],
+)
+def test_bare_ip_is_not_ethernet_whatever_its_source(build, source, label):
+    ether_type, wrap, at = (0x86DD, ipv6, 8) if ":" in source else (0x800, ipv4, 12)
+    packet = bytearray(wrap(6, TCP))
+    packet[at : at + len(address(source))] = address(source)
+    builder = lone(TraceBuilder(), 1, 1, ethernet(ether_type, packet))
+    model = build(lone(builder, 2, 1, bytes(packet), medium=label, reason=209))
+    assert activities_of(model, "packet") == [[1, 2]]
+    assert select(model, "tcp.port == 443").sum() == 2
+
+
+@pytest.mark.parametrize("label", [ETHERNET, RAW_IP])
+def test_ethernet_is_not_bare_ip_whatever_its_destination(build, label):
+    data = struct.pack(">HH", 0x4800, len(frame())) + frame()[4:]
+    assert select(build(lone(TraceBuilder(), 1, 1, data, medium=label)), "tcp.port == 443").sum() == 1
+
+
+@pytest.mark.parametrize(("size", "rows"), [(24, 4), (34, 4), (40, 4), (50, 4), (52, 2)])
+def test_frames_that_are_too_short_to_join_say_so(tmp_path, size, rows):
+    own_ids, followed = TraceBuilder(), TraceBuilder()
+    for number, step in itertools.product((1, 2), (1, 2)):
+        data = wifi(0x800, ipv4(6, segment(number), id=number))
+        details = {"original": len(data), "medium": WIFI}
+        lone(own_ids, 10 * number + step, step, data[:size], **details)
+        lone(followed, 10 * number + step, step, data[:size], group=number, appearance=step, **details)
+    result = etwnav("packets", own_ids.write(tmp_path / "own.etl"), "--format", "jsonl")
+    assert len(result.rows) == rows
+    assert ("4 frames cut too short" in result.err and "--pkt-size" in result.err) == (rows == 4)
+    assert etwnav("packets", followed.write(tmp_path / "followed.etl")).err == ""
+
+
+@pytest.mark.parametrize("command", ["journey", "why", "common"])
+@pytest.mark.parametrize(("time_ns", "remarks"), [(1, 1), (11, 0)])
+def test_answers_that_rest_on_assumed_packets_say_so(tmp_path, command, time_ns, remarks):
+    builder = lone(lone(TraceBuilder(), 1, 1), 2, 2)
+    for step in (1, 2):
+        sighting(builder, 10 + step, frame(1), group=1 << 40, component=4 + step, appearance=step)
+    path, text = builder.write(tmp_path / "mixed.etl"), f"time == {time_ns}ns"
+    options = {"summary": True} if command == "journey" else {}
+    result = etwnav(command, path, "-f", text, *(f"--{name}" for name in options))
+    assert (result.code, result.err.count("1 packet joined by content")) == (0, remarks)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        getattr(navigator.open(path), command)(filter=text, **options)
+    assert sum("joined by content" in str(warning.message) for warning in caught) == remarks
 
 
 @pytest.mark.parametrize(("ether_type", "wrap"), [(0x800, ipv4), (0x86DD, ipv6)])

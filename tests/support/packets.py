@@ -60,8 +60,9 @@ def sighting(
     original=0,
     medium=1,
     cpu=0,
+    direction=3,
 ):
-    place = struct.pack("<QHHHHHHH", group, 1, appearance, 3, medium, component, edge, 0)
+    place = struct.pack("<QHHHHHHH", group, 1, appearance, direction, medium, component, edge, 0)
     sizes = struct.pack("<IIHH", reason or 0, 0xE0004100 if reason else 0, original or len(frame), len(frame))
     return builder.manifest_event(time_ns, PKTMON, 170 if reason else 160, place + sizes + frame, cpu=cpu)
 

@@ -132,7 +132,7 @@ def group(
 @command("packets", 'etwnav packets lab.etl -f "tcp.port == 443"')
 def packets(call: Call, format: Format = TableFormat.table, limit: Limit = None) -> None:
     """List captured packets and the components that each crossed."""
-    from navigator.analysis.packets import JOINED_BY_CONTENT, no_packets_reason, packets
+    from navigator.analysis.packets import JOINED_BY_CONTENT, no_packets_reason, packets, short_frame_remarks
 
     with call.working() as (model, selected, _):
         frame = packets(model, selected)
@@ -142,3 +142,5 @@ def packets(call: Call, format: Format = TableFormat.table, limit: Limit = None)
     show(frame, format, limit, empty=no_packets_reason(model) or empty)
     if (frame["evidence"] == "assumed").any():
         warn(JOINED_BY_CONTENT)
+    for remark in short_frame_remarks(model, frame):
+        warn(remark)

@@ -63,6 +63,7 @@ def journey(
 ) -> None:
     """Show one activity's life as a single timeline, its causes' events included."""
     from navigator.analysis.journey import journey, journey_summary
+    from navigator.analysis.packets import guess_remarks
 
     if summary == (activity is not None):
         raise UsageError("give either -a ACTIVITY or --summary")
@@ -80,11 +81,14 @@ def journey(
             "label"
         )
     show(frame, format, limit, empty="no selected activity has a step to show")
+    for remark in guess_remarks(model, selected) if summary else ():
+        warn(remark)
 
 
 @command("why", f"etwnav why {_SLOW}")
 def why(call: Call, format: Format = TableFormat.table, limit: Limit = None) -> None:
     """Find the steps that make the selected activities slower than others of their name."""
+    from navigator.analysis.packets import guess_remarks
     from navigator.analysis.why import why
 
     _needs_filter(call)
@@ -92,7 +96,7 @@ def why(call: Call, format: Format = TableFormat.table, limit: Limit = None) -> 
     with call.working(select_activities) as (model, selected, _):
         frame = why(model, selected, notes)
     show(frame, format, limit)
-    for note in notes:
+    for note in notes + guess_remarks(model, selected):
         warn(note)
 
 
@@ -100,12 +104,13 @@ def why(call: Call, format: Format = TableFormat.table, limit: Limit = None) -> 
 def common(call: Call, format: Format = TableFormat.table, limit: Limit = None) -> None:
     """Find the causes that the selected activities share."""
     from navigator.analysis.common import common
+    from navigator.analysis.packets import guess_remarks
 
     _needs_filter(call)
     notes: list[str] = []
     with call.working(select_activities) as (model, selected, _):
         frame = common(model, selected, notes)
-    for note in notes:
+    for note in notes + guess_remarks(model, selected):
         warn(note)
     show(frame, format, limit, empty="no selected activity has a cause")
 
