@@ -11,11 +11,12 @@ from decoders.arrays import Array
 from decoders.errors import UsageError
 from navigator.analysis.common import common
 from navigator.analysis.journey import all_logged_or, journey_summary, steps
+from navigator.analysis.packets import guess_remarks
 from navigator.analysis.why import why
 from navigator.progress import Progress
 from navigator.tui import words
 from navigator.tui.actions import action
-from navigator.tui.text import BOLD, Cell, Line, bar, fit, signed, width_of
+from navigator.tui.text import BOLD, Cell, bar, fit, plain, signed, width_of
 from navigator.tui.widgets.table import Column
 from navigator.units import counted, duration_text
 
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 
 Rows = list[dict[str, Any]]
 
-_STEP = Column("step", least=24, keep_end=True)
 _MOST_CAUSES = 5000
 _WIDTH_OF_NUMBERS = 38
 
@@ -33,15 +33,23 @@ def _numbers(*titles: str) -> list[Column]:
     return [Column(title, right=True) for title in titles]
 
 
-def _step_cell(nav: Navigator, step: str) -> Line:
+def _cut_step(step: Cell, room: int) -> Cell:
     """Each end of a long step is cut by itself, so that both can still be told."""
-    room = nav.size.width - _WIDTH_OF_NUMBERS
-    start, arrow, end = step.partition(" → ")
+    start, arrow, end = plain(step).partition(plain(" → "))
     if width_of(step) <= room or not arrow:
-        return [(step, "")]
+        return step
     half = (room - width_of(arrow)) // 2
     first, second = (fit(name, min(width_of(name), half), keep_end=True) for name in (start, end))
     return [*first, (arrow, ""), *second]
+
+
+_STEP = Column("step", least=24, keep_end=True, shorten=_cut_step)
+
+
+def _whole_steps(nav: Navigator, rows: Rows) -> list[str]:
+    """All the steps, if any is too long for its column."""
+    names = [row["step"] for row in rows]
+    return names if max(map(width_of, names)) > nav.size.width - _WIDTH_OF_NUMBERS else []
 
 
 def _show_worst(nav: Navigator, selected: Array | None, step: str) -> None:
@@ -75,13 +83,13 @@ def explain_slowness(nav: Navigator, what: str, selected: Array) -> None:
             row = rows[at]
             times = [duration_text(row[key]) for key in ("typical_ns", "selected_ns")]
             return [
-                _step_cell(nav, row["step"]),
+                row["step"],
                 *times,
                 [(signed(row["extra_ns"]), BOLD)],
                 f"{row['count']:,}",
             ]
 
-        remarks = [f"Note: {note}." for note in notes]
+        remarks = [f"Note: {note}." for note in notes + guess_remarks(model, selected)]
         if held_by := rows[0]["held_by"]:
             remarks.insert(0, f"During {rows[0]['step']}, the CPU was held by: {held_by}")
         nav.picker.offer(
@@ -92,6 +100,7 @@ def explain_slowness(nav: Navigator, what: str, selected: Array) -> None:
             lambda at: _show_worst(nav, selected, rows[at]["step"]),
             verb="see the worst case",
             footnote="\n".join(remarks),
+            whole=_whole_steps(nav, rows),
         )
 
     nav.jobs.start("report", "Comparing steps", lambda _: why(model, selected, notes).to_dicts(), show)
@@ -115,7 +124,7 @@ def summarise_journeys(nav: Navigator) -> None:
             row = rows[at]
             times = [duration_text(row[key]) for key in ("p50_ns", "p99_ns", "max_ns")]
             return [
-                _step_cell(nav, row["step"]),
+                row["step"],
                 f"{row['count']:,}",
                 *times,
                 bar(row["p99_ns"] / longest_ns, 20),
@@ -128,6 +137,8 @@ def summarise_journeys(nav: Navigator) -> None:
             cells,
             lambda at: _show_worst(nav, selected, rows[at]["step"]),
             verb="see the worst case",
+            footnote="\n".join(f"Note: {note}." for note in guess_remarks(model, selected)),
+            whole=_whole_steps(nav, rows),
         )
 
     nav.jobs.start("report", "Following journeys", work, show)
@@ -143,6 +154,7 @@ def common_causes(nav: Navigator) -> None:
     def work(progress: Progress) -> tuple[Rows, int]:
         nodes = all_logged_or(model, scope.activities(progress))
         rows = common(model, nodes, notes).head(_MOST_CAUSES).to_dicts()
+        notes.extend(guess_remarks(model, nodes))
         return rows, int(np.count_nonzero(nodes < model.graph.first_call)) or len(nodes)
 
     def show(result: tuple[Rows, int]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -13,7 +14,7 @@ from navigator.graph.packets import is_assumed_packet
 from navigator.model import Model
 from navigator.tui import words
 from navigator.tui.state import Window
-from navigator.tui.text import BOLD, DIM, KERNEL, Cell, Line, bar, fit
+from navigator.tui.text import BOLD, DIM, KERNEL, WARNING, Cell, Line, bar, fit, wrap
 from navigator.tui.widgets.table import Column, Grid
 from navigator.units import duration_text
 
@@ -36,6 +37,13 @@ class JourneyPane(Grid):
         self._nav = nav
         self._shown: tuple[Model, int] | None = None
         self.steps: list[JourneyRow] = []
+        self._drops: list[str] = []
+
+    def draw(self, width: int, height: int) -> Sequence[Cell]:
+        """Why a packet was dropped stands whole under the steps, since its row may be cut or out of sight."""
+        parts = [part for drop in self._drops for part in wrap(drop, width - 2)] if self.count else []
+        below: list[Cell] = [[(f" {part}", WARNING)] for part in parts[: height // 2]]
+        return [*super().draw(width, height - len(below)), *below]
 
     def describe(self, node: int) -> None:
         model = self._nav.model
@@ -67,6 +75,7 @@ class JourneyPane(Grid):
 
     def _fill(self, model: Model, result: tuple[list[JourneyRow], Line]) -> None:
         self.steps, verdict = result
+        self._drops = list(dict.fromkeys(step.detail or "" for step in self.steps if step.is_drop))
         self.caption = [*self.caption, *verdict] if isinstance(self.caption, list) else verdict
         self.empty_text = "The activity has no events: it is only named as a related ID."
         longest_ns = max((step.delta_ns for step in self.steps), default=0)

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from navigator.tui.actions import bound_methods
-from navigator.tui.text import BOLD, CURSOR, DIM, KEY, Cell, Line, plain, wrap
+from navigator.tui.text import BOLD, CURSOR, DIM, IDENTITY, KEY, Cell, Line, plain, wrap
 from navigator.tui.widgets.table import Column, Grid
 
 _MOST_NARROWED = 5000
 """Narrowing reads every row, so longer lists do without."""
+_MOST_WHOLE_LINES = 3
 
 
 class Picker(Grid):
@@ -20,6 +21,8 @@ class Picker(Grid):
     _matches: list[int] | None = None
     _all = 0
     _footnote: Sequence[Line] = ()
+    _whole: Sequence[str] = ()
+    _whole_lines = 0
     _extra_keys: dict[str, tuple[str, Callable[[int], None]]]
 
     def offer(
@@ -34,19 +37,29 @@ class Picker(Grid):
         cursor: int = 0,
         verb: str = "choose",
         footnote: str = "",
+        whole: Sequence[str] = (),
         keys: dict[str, tuple[str, Callable[[int], None]]] | None = None,
     ) -> None:
-        """With `typing`, letters narrow the list at once. `keys` maps more keys to a hint and a function."""
+        """With `typing`, letters narrow the list at once. `keys` maps more keys to a hint and a function.
+
+        `whole` has a text for each row, and that of the cursor's row stands uncut under the list.
+        """
         self.caption, self.empty_text, self._all = title, "Nothing matches.", count
         self.typed, self._matches, self._extra_keys = "" if typing else None, None, keys or {}
         self.opened = lambda item: self._finish(chosen, item)
         self.top, self.display, self._verb = 0, True, verb if chosen else "close"
         self.show(columns, count, cells, cursor=cursor)
         self._footnote = [[(f" {part}", BOLD)] for part in wrap(footnote, self.app.size.width - 2) if part]
-        self.styles.height = max(min(count, 1000) + 1 + self.has_heading, 3) + len(self._footnote)
+        longest = wrap(max(whole, key=len), self.app.size.width - 2) if whole else []
+        self._whole, self._whole_lines = whole, min(len(longest), _MOST_WHOLE_LINES)
+        below = self._whole_lines + len(self._footnote)
+        self.styles.height = max(min(count, 1000) + 1 + self.has_heading, 3) + below
 
     def draw(self, width: int, height: int) -> Sequence[Cell]:
-        return [*super().draw(width, height - len(self._footnote)), *self._footnote]
+        parts = wrap(self._whole[self.item(self.cursor)], width - 2) if self._whole and self.count else []
+        whole: list[Cell] = [[(f" {part}", IDENTITY)] for part in parts]
+        below = [*[*whole, *[""] * self._whole_lines][: self._whole_lines], *self._footnote]
+        return [*super().draw(width, height - len(below)), *below]
 
     def _finish(self, then: Callable[[int], None] | None, item: int) -> None:
         self.display = False

@@ -12,6 +12,7 @@ from decoders.arrays import Array
 from decoders.errors import UsageError
 from navigator.tui.actions import action
 from navigator.tui.text import BOLD, DIM, Cell, Line, as_line, fit, width_of
+from navigator.tui.widgets.cutting import cut_apart
 from navigator.tui.widgets.line_list import LineList
 
 _GAP = 2
@@ -35,6 +36,12 @@ class Column:
     """Left out while it is blank; shown before `from_width` if the fill column keeps enough room."""
     sort_by: Array | None = None
     """A value for each row, which makes the column sortable."""
+    shorten: Callable[[Cell, int], Cell] | None = None
+    """The column's own way to bring a cell down to a width."""
+
+    def fitted(self, cell: Cell, width: int) -> Line:
+        cell = self.shorten(cell, width) if self.shorten else cell
+        return fit(cell, width, right=self.right, keep_end=self.keep_end)
 
 
 class Grid(LineList):
@@ -75,6 +82,7 @@ class Grid(LineList):
         if not (self._cursor_only and self._page_drawn and self._page_drawn[:2] == (rows, width)):
             table = [self.cells_at(position) for position in rows]
             self._measure(table, width)
+            table = self._told_apart(table)
             self._page_drawn = rows, width, table, [self._joined(cells) for cells in table]
         _, _, table, lines = self._page_drawn
         at = self.cursor - rows.start
@@ -87,6 +95,17 @@ class Grid(LineList):
             title = width_of(column.title) + (column.sort_by is not None)
             self._wanted[at] = max(most, title) if most or not column.optional else 0
         self._widths = self._share(width - 1)
+
+    def _told_apart(self, table: list[Sequence[Cell]]) -> list[Sequence[Cell]]:
+        """Running text is not cut where the rows on screen differ."""
+        rows = [list(cells) for cells in table]
+        for at, width in self._widths.items():
+            column = self.columns[at]
+            if (column.fill or column.shorten) and self._wanted[at] > width:
+                shortened = cut_apart([cells[at] for cells in rows], width, column.fitted)
+                for cells, cell in zip(rows, shortened, strict=True):
+                    cells[at] = cell
+        return [*rows]
 
     def heading(self, width: int) -> Line | None:
         return (
@@ -106,7 +125,7 @@ class Grid(LineList):
         line: Line = [(" ", "")]
         for at, width in self._widths.items():
             column, cell = self.columns[at], self.marked(at, cells[at]) if at_cursor else cells[at]
-            line += [*fit(cell, width, right=column.right, keep_end=column.keep_end), (" " * _GAP, "")]
+            line += [*column.fitted(cell, width), (" " * _GAP, "")]
         return line[:-1]
 
     def _share(self, width: int) -> dict[int, int]:
