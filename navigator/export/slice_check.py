@@ -49,6 +49,7 @@ def _misread_activities(whole: Graph, part: Graph, rows: Array) -> Array:
         whole.last[was_own] != rows[part.last[now_own]]
     )
     renamed = _given_names(whole, was_own) != _given_names(part, now_own)
+    moved |= whole.duration_ns[was_own] != part.duration_ns[now_own]
     return rows[np.r_[at[split[was] | fused[now]], own[moved | renamed]]]
 
 

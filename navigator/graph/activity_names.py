@@ -51,7 +51,7 @@ def name_activities(layer: Layer, payloads: Payloads) -> None:
             node_name[correlated[at]] = span_names.of(name)
         starts = np.where(arrays["span_start"] < 0, arrays["span_stop"], arrays["span_start"])
         spans = np.flatnonzero(is_correlation[timeline.type[starts]])
-        is_whole = take(own_span, arrays["span_node"][spans]) == spans
+        is_whole = take(np.where(is_logged, own_span, -1), arrays["span_node"][spans]) == spans
         span_name[spans[is_whole]] = node_name[arrays["span_node"][spans[is_whole]]]
         for name, at in _source_names(payloads, starts[spans[~is_whole]]):
             span_name[spans[~is_whole][at]] = span_names.of(name)

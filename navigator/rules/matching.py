@@ -30,9 +30,9 @@ class Matcher:
         self.notes: list[str] = []
         self._missing: set[tuple[str, str]] = set()
         by_provider = defaultdict(list)
-        for number, schema in enumerate(payloads.schemas):
+        for number in payloads.timeline.type_counts.nonzero()[0].tolist():
             for name in payloads.provider_aliases[number]:
-                by_provider[name, schema.provider_guid].append(number)
+                by_provider[name, payloads.schemas[number].provider_guid].append(number)
         self._providers = [(name, parse_guid(guid), types) for (name, guid), types in by_provider.items()]
 
     def note(self, origin: Origin, text: str) -> None:

@@ -159,3 +159,28 @@ def test_an_activity_whose_events_are_left_out_shows_no_length(tmp_path):
     path = TraceBuilder().event(1, "Hand", 9, 1, 2).event(5, "Done", 0, 1).write(tmp_path / "one.etl")
     (line,) = [line for line in etwnav("chain", path, "-a", "1").out.splitlines() if "(no events)" in line]
     assert " ns" not in line
+
+
+PROVIDERS = [
+    provider_guid("Lab"),
+    "83ed54f0-4d48-4e45-b16e-726ffd1fa4af",  # Networking-Correlation
+    "dd5ef90a-6398-47a4-ad34-4dcecdef795f",  # HTTP.sys
+    "e13c0d23-ccbc-4e12-931b-d9cc2eee27e4",  # .NET
+]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_even_senseless_events_keep_their_numbers(tmp_path, seed):
+    rng, builder = random.Random(seed), TraceBuilder()
+    for at in range(1, rng.choice([5, 12, 80])):
+        header = {"opcode": rng.choice([0, 1, 1, 2, 2, 9]), "tid": rng.choice([0, 4, 8])}
+        header |= {"activity": rng.randrange(6), "related": rng.randrange(6) * (rng.random() < 0.3)}
+        if rng.random() < 0.5:
+            builder.event(at, rng.choice("AB"), **header, Irp=rng.choice([0, 1, 2**40, 2**41]))
+        else:
+            header |= {"task": rng.randrange(3), "version": rng.randrange(2)}
+            payload = bytes(rng.randrange(2) for _ in range(rng.choice([0, 4, 20])))
+            builder.manifest_event(at, rng.choice(PROVIDERS), rng.choice([1, 2, 3, 10]), payload, **header)
+    model = opened(builder.write(tmp_path / "whole.etl"))
+    selected = np.array([rng.random() < 0.2 for _ in range(len(model.timeline))])
+    check(model, selected, sliced(model, selected, tmp_path / "part.etl"))
