@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,7 +19,7 @@ from navigator.graph.activity_names import CORRELATION
 from navigator.graph.packets import assumed_packets
 from navigator.index import frames
 from navigator.model import Model
-from navigator.printable import printable
+from navigator.printable import printable, wrapped
 from navigator.progress import Progress, silent
 from navigator.query import select_spans
 from navigator.units import duration_text
@@ -28,7 +27,6 @@ from navigator.units import duration_text
 _ROWS = 4
 _ALIGNED_WIDTH = 48
 """A longer name pushes its details aside. None is cut, since names often differ only at their ends."""
-_LINE_WIDTH = 100
 _ERROR_LEVELS = (1, 2)
 
 
@@ -67,7 +65,7 @@ def report(
             lines += ["", section.title + (more if section.rows else f": {section.empty}")]
             lines += _table(section.rows[: len(section.rows) - hidden])
             if section.remark:
-                lines += _wrapped("  Note: ", f"{section.remark}.")
+                lines += wrapped(printable(f"{section.remark}."), "  Note: ", " " * 8)
             if section.rows:
                 lines.append(f"  > {_command(model, section, filter_text)}")
     return "\n".join(map(printable, lines)) + "\n"
@@ -101,17 +99,6 @@ def _table(rows: Sequence[tuple[str, ...]]) -> list[str]:
         f"  {figure:>10}  {name:<{width}}  {'  '.join(details)}".rstrip()
         for (figure, _, *details), name in zip(rows, names, strict=True)
     ]
-
-
-def _wrapped(label: str, text: str) -> list[str]:
-    return textwrap.wrap(
-        printable(text),
-        _LINE_WIDTH,
-        initial_indent=label,
-        subsequent_indent=" " * len(label),
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
 
 
 def _command(model: Model, section: _Section, filter_text: str) -> str:

@@ -70,11 +70,18 @@ def _add_provider_names(model: Model, kept: Array) -> None:
             kept[timeline.rows_of_types(naming)[:1]] = True
 
 
+def _nodes_around(graph: Graph, rows: Array) -> Array:
+    """A mask of the nodes that these events belong to or ran in."""
+    nodes = np.zeros(len(graph), np.bool_)
+    for found in (graph.node_of[rows], graph.context(rows)):
+        nodes[found[found >= 0]] = True
+    return nodes
+
+
 def _add_calls(graph: Graph, kept: Array) -> None:
     """The ISRs and DPCs that events ran in, those nested with them, and those that they queue or follow."""
-    rows, nodes = np.flatnonzero(kept), np.zeros(len(graph), np.bool_)
-    for found in (graph.node_of[rows], graph.context(rows)):
-        nodes[found[graph.call_of(found) >= 0]] = True
+    nodes = _nodes_around(graph, np.flatnonzero(kept))
+    nodes[: graph.first_call] = nodes[graph.first_run :] = False
     queued = np.flatnonzero(graph.flags & kinds.KIND_BITS == kinds.QUEUED)
     queued = queued[graph.call_of(graph.source[queued]) >= 0]
     source, target = graph.source[queued], graph.target[queued]
@@ -98,9 +105,7 @@ def _add_runs(graph: Graph, kept: Array) -> None:
     Then the proof of each kernel link between what is kept.
     """
     timeline, rows = graph.timeline, np.flatnonzero(kept)
-    nodes = np.zeros(len(graph), np.bool_)
-    for found in (graph.node_of[rows], graph.context(rows)):
-        nodes[found[found >= 0]] = True
+    nodes = _nodes_around(graph, rows)
     switches, _ = timeline.kernel(Role.SWITCH)
     by_lane = dict(groups(timeline.lane(switches)))
     for lane, at in groups(timeline.lane(rows)):

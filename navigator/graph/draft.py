@@ -173,12 +173,12 @@ class Draft:
             "in_offsets": in_offsets,
             "in_links": in_links,
         }
-        meta: dict[str, Any] = {
+        meta = {
             "node_kinds": self._node_kinds,
             "span_names": list(self._span_names),
+            "span_ways": list(self._span_ways),
             "notes": self.notes,
         }
-        meta |= {"span_ways": list(self._span_ways)}
         return Layer(arrays | self.arrays, meta)
 
 

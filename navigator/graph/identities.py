@@ -91,15 +91,12 @@ def split_by_process(timeline: Timeline, found: Identities, start_rows: Array) -
     if not is_path.any():
         return found.own, found.related, np.zeros(0, np.int32)
 
-    def process(rows: Array) -> Array:
-        return timeline.machine(rows) << 32 | timeline.pid[rows]  # type: ignore[no-any-return]
-
     start_rows, starters = start_rows[take(is_path, found.own[start_rows], False)], Interner()
-    starters.add(found.own[start_rows] + 1, process(start_rows))
+    starters.add(found.own[start_rows] + 1, timeline.process(start_rows))
     started = np.sort(starters.keys[:, 0].astype(np.int32) - 1)
     shared, table, columns = distinct(started[1:][np.diff(started) == 0]), Interner(), []
     for ids in (found.own.copy(), found.related.copy()):
         rows = np.flatnonzero(np.isin(ids, shared))
-        ids[rows] = len(timeline.ids) + table.add(ids[rows] + 1, process(rows))
+        ids[rows] = len(timeline.ids) + table.add(ids[rows] + 1, timeline.process(rows))
         columns.append(ids)
     return columns[0], columns[1], table.keys[:, 0].astype(np.int32) - 1

@@ -57,7 +57,7 @@ def add_logged(draft: Draft, payloads: Payloads, overrides: Overrides) -> Unpair
     )
     repeats = find_repeats(payloads, families)
     draft.arrays |= {"repeat_rows": repeats.rows, "repeat_originals": repeats.originals}
-    unpaired = Unpaired(families, repeats, Halves(rows, family, is_start, found.node_of[rows]), closers)
+    unpaired = Unpaired(families, Halves(rows, family, is_start, found.node_of[rows]), closers)
     add_related_links(draft, ids, found, opcode, sort, overrides)
     return unpaired
 

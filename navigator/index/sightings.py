@@ -58,7 +58,7 @@ class Sightings:
             columns[which] = part
         self.rows, self.time_ns, self.machine = rows, timeline.time_ns[rows], timeline.machine(rows)
         self.cpu = timeline.cpu[rows]
-        self.is_drop = np.array([kind.id == frames.DROP for kind in timeline.types])[timeline.type[rows]]
+        self.is_drop = np.array([frames.is_drop(kind) for kind in timeline.types])[timeline.type[rows]]
         self.appearance, self.component = columns["appearance"], columns["component"]
         self.direction = columns["direction"]
         self.is_short = columns["is_short"]

@@ -14,6 +14,7 @@ from decoders.arrays import Array, groups, sorted_with_order
 from decoders.etl.kernel_words import Role, role_of
 from decoders.etl.layout import NO_ID
 from decoders.etl.record import Record, parse_record
+from decoders.etl.scan import EVENT_COLUMNS
 from decoders.problems import Problem
 from navigator.index.merge import machines_of, merge, merged_types
 from navigator.index.scan_layer import TraceFile, open_file
@@ -22,19 +23,6 @@ from navigator.index.store import cached, key_of
 from navigator.progress import Progress
 
 _BLOCK = 1 << 18
-_COLUMNS = (
-    "time_ns",
-    "type",
-    "cpu",
-    "pid",
-    "tid",
-    "activity",
-    "related",
-    "position",
-    "size",
-    "payload_at",
-    "file",
-)
 
 
 class Timeline:
@@ -67,7 +55,7 @@ class Timeline:
     def part(self, rows: Array) -> Timeline:
         """These ascending rows alone, without what the scan kept of kernel records."""
         part = copy.copy(self)
-        for column in _COLUMNS:
+        for column in (*EVENT_COLUMNS, "file"):
             setattr(part, column, getattr(self, column)[rows])
         part.kernel_rows, part.kernel_words = self.kernel_rows[:0], self.kernel_words[:0]
         for derived in ("type_counts", "_kernel_roles"):
@@ -133,6 +121,10 @@ class Timeline:
         if self.machines > 1:
             lanes += self.lane_starts[self.machine_of_file[self.file[rows]]]
         return lanes
+
+    def process(self, rows: Array) -> Array:
+        """A number for each event's machine and PID."""
+        return self.machine(rows) << 32 | self.pid[rows]  # type: ignore[no-any-return]
 
     def thread(self, rows: Array) -> Array:
         """A number for each event's thread. Every CPU has an idle thread of its own, though all are TID 0."""

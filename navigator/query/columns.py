@@ -109,10 +109,10 @@ def _provider(attribute: str, context: Context, test: Test) -> Array:
     names = [getattr(schema, attribute) for schema in schemas]
     if test.operator == "==" and (wanted := parse_guid(test.value.text)):
         found = np.array([parse_guid(schema.provider_guid) == wanted for schema in schemas])
+    elif attribute == "provider_name":
+        found = np.array([test_texts(aliases, test).any() for aliases in payloads.provider_aliases])
     else:
         found = test_texts(names, test)
-        if attribute == "provider_name":
-            found |= np.array([test_texts(aliases, test).any() for aliases in payloads.provider_aliases])
     note_if_absent(context, found, "provider", test, names)
     return _of_types(context, found)
 

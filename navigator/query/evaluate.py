@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -22,12 +22,12 @@ from navigator.query.compare import Context
 from navigator.query.payload import has_field, search, test_field
 from navigator.query.syntax import (
     Comparison,
-    FilterError,
     Logic,
     Node,
     Search,
     Test,
     Walk,
+    located_errors,
     parse,
     quote,
 )
@@ -54,16 +54,6 @@ def select(
             found = evaluate(context, parse(part)).events
         selected = found if selected is None else selected & found
     return selected
-
-
-@contextlib.contextmanager
-def located_errors(text: str) -> Iterator[None]:
-    """Gives errors the filter that their positions point into."""
-    try:
-        yield
-    except FilterError as error:
-        error.text = text
-        raise
 
 
 def with_options(text: str, cpu: str | int | Iterable[int] | None, keyword: str | int | None) -> str:

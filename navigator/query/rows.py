@@ -16,8 +16,8 @@ from navigator.progress import Progress, silent
 from navigator.query import compare
 from navigator.query.columns import COLUMNS
 from navigator.query.compare import Context, test_integers, test_texts
-from navigator.query.evaluate import evaluate, located_errors, walked_nodes
-from navigator.query.syntax import Comparison, Logic, Node, Test, Walk, parse
+from navigator.query.evaluate import evaluate, walked_nodes
+from navigator.query.syntax import Comparison, Logic, Node, Test, Walk, located_errors, parse
 
 _NO_NODES = np.zeros(0, np.int64)
 

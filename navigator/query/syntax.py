@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeAlias
@@ -143,14 +145,21 @@ def parse(text: str) -> Node:
         raise FilterError(_expectation(text[position:], expected), position) from None
 
 
-def check_syntax(text: str) -> None:
-    """Raises what `parse` would, with the text to point into. An empty filter is fine."""
+@contextmanager
+def located_errors(text: str) -> Iterator[None]:
+    """Gives errors the filter that their positions point into."""
     try:
-        if text.strip():
-            parse(text)
+        yield
     except FilterError as error:
         error.text = text
         raise
+
+
+def check_syntax(text: str) -> None:
+    """Raises what `parse` would, with the text to point into. An empty filter is fine."""
+    if text.strip():
+        with located_errors(text):
+            parse(text)
 
 
 def _expectation(rest: str, expected: set[str]) -> str:

@@ -22,7 +22,6 @@ from navigator.rules.format import (
     LinkRule,
     ProviderRule,
     Rule,
-    Selector,
     SpanRule,
 )
 from navigator.rules.matching import Matcher
@@ -69,11 +68,11 @@ class RuleSet:
             types = list(matcher.types(direction.events))
             found.direction[types], found.direction_is_exact[types] = cause, not direction.origin.built_in
         for number, span in enumerate(self.of_kind(SpanRule)):
-            if all(_is_keyed_by(stop, "activity") for stop in span.stop):
+            if all(stop.is_keyed_by("activity") for stop in span.stop):
                 opening = [
                     kind
                     for kind, start in matcher.types(span.start).items()
-                    if _is_keyed_by(start, "related")
+                    if start.is_keyed_by("related")
                     and matcher.payloads.timeline.types[kind].opcode not in (kinds.STOP, kinds.RECEIVE)
                 ]
                 if opening:
@@ -109,10 +108,6 @@ class RuleSet:
             for number in matcher.types((rule.provider,)):
                 names[number].update(rule.keywords)
         return names
-
-
-def _is_keyed_by(selector: Selector, column: str) -> bool:
-    return [part.casefold() for part in selector.key] == [column]
 
 
 def load_rules(paths: Sequence[Path]) -> RuleSet:

@@ -83,7 +83,7 @@ class Builder:
         status = np.select([stop < 0, start < 0], [kinds.NO_STOP, kinds.NO_START], kinds.OK)
         nodes = self._span_nodes(found, [stops, starts])
         node = np.where(take(nodes, start) >= 0, take(nodes, start), take(nodes, stop))
-        if all(selector.key == ("activity",) for selector in rule.stop) and rule.origin.built_in:
+        if rule.origin.built_in and all(selector.is_keyed_by("activity") for selector in rule.stop):
             # A request may log several of the events that can end it. The first counts.
             kept = (start >= 0) | ~np.isin(node, node[(status == kinds.OK) & (node >= 0)])
             start, stop, status, node = start[kept], stop[kept], status[kept], node[kept]

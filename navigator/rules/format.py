@@ -43,6 +43,9 @@ class Selector:
     def is_pattern(self) -> bool:
         return isinstance(self.event, str) and "*" in self.event
 
+    def is_keyed_by(self, column: str) -> bool:
+        return [part.casefold() for part in self.key] == [column]
+
 
 Selectors: TypeAlias = tuple[Selector, ...]
 

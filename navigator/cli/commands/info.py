@@ -1,7 +1,6 @@
 """`etwnav info`."""
 
 import json
-import textwrap
 from enum import StrEnum
 from typing import Annotated, Any
 
@@ -10,6 +9,7 @@ import typer
 from navigator.cli.app import command
 from navigator.cli.call import Call, Limit
 from navigator.cli.output import say, say_rows, warn, write_frames
+from navigator.printable import wrapped
 from navigator.units import duration_text
 
 _NO_LOSS = ("undecoded", "bad_payloads", "unjoined_stacks", "schema_files", "no_packets")
@@ -90,15 +90,4 @@ def _say_facts(facts: dict[str, Any]) -> None:
     }
     for title, items in sections.items():
         if items:
-            wrapped = [
-                textwrap.wrap(
-                    item,
-                    100,
-                    initial_indent="  ",
-                    subsequent_indent="    ",
-                    break_on_hyphens=False,
-                    break_long_words=False,
-                )
-                for item in items
-            ]
-            say("", title, *(line for item in wrapped for line in item))
+            say("", title, *(line for item in items for line in wrapped(item, "  ", "    ")))

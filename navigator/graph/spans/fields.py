@@ -70,7 +70,7 @@ def shared_fields(
             for place in (range(at, at + _RAW_WORD_BYTES) for at in range(0, _RAW_BYTES, _RAW_WORD_BYTES))
         ]
     while covers_most(decoded):
-        if found := _same_name(schemas, decoded) or _only_field(schemas, decoded):
+        if found := list(_common_fields(schemas, decoded).values()) or _only_field(schemas, decoded):
             break
         decoded.pop()
     else:
@@ -110,10 +110,6 @@ def _common_fields(schemas: Sequence[EventSchema], numbers: list[int]) -> dict[s
             is_text, is_vague = field.form in _TEXT_FORMS, words[-1] in _VAGUE_WORDS
             found[folded] = SharedField(path, place, identifier, is_text, needs_proof=is_vague)
     return found
-
-
-def _same_name(schemas: Sequence[EventSchema], numbers: list[int]) -> list[SharedField]:
-    return list(_common_fields(schemas, numbers).values())
 
 
 def _other_name(schemas: Sequence[EventSchema], starts: list[int], stops: list[int]) -> list[SharedField]:

@@ -12,7 +12,6 @@ from navigator.graph.draft import Draft
 from navigator.graph.spans.families import Families
 from navigator.graph.spans.pairer import Halves, Pairer
 from navigator.graph.spans.pairing import span_ends
-from navigator.graph.spans.repeats import Repeats
 from navigator.index.payloads import Payloads
 
 
@@ -21,7 +20,6 @@ class Unpaired:
     """What `add_logged_spans` works from."""
 
     families: Families
-    repeats: Repeats
     halves: Halves
     closers: Halves
     """The events that stand in for the Stops of an opener that has none, by naming it as related."""
@@ -31,7 +29,7 @@ def add_logged_spans(draft: Draft, payloads: Payloads, unpaired: Unpaired) -> No
     """Must follow the rules' spans."""
     timeline, families = draft.timeline, unpaired.families
     halves, closers = unpaired.halves, unpaired.closers
-    if len(taken := np.concatenate([unpaired.repeats.rows, *draft.ruled_halves])):
+    if len(taken := np.concatenate([draft.arrays["repeat_rows"], *draft.ruled_halves])):
         halves = halves.at(~np.isin(halves.rows, taken))
     halves, joined_nodes = _join_odd_halves(payloads, families, halves)
     closers = closers.at(~np.isin(closers.node, joined_nodes))

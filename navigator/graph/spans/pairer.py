@@ -204,7 +204,7 @@ class Pairer:
         anywhere = timeline.machine(rows) if slots is None else slots[at]
         return {
             keys.THREAD: keys.combined([anywhere, timeline.thread(rows)]),
-            keys.PROCESS: keys.combined([anywhere, timeline.machine(rows) << 32 | timeline.pid[rows]]),
+            keys.PROCESS: keys.combined([anywhere, timeline.process(rows)]),
             keys.ANYWHERE: anywhere,
         }
 
