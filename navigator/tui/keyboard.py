@@ -10,9 +10,9 @@ from textual.events import Key
 
 _TYPE_AHEAD_S = 1.0
 """A key typed this soon after work began is meant for its result, and waits that long at most."""
-_NEVER_WAIT = frozenset([*"jkq?X12345678", "up", "down", "escape"])
+_NEVER_WAIT = frozenset([*"jkq?X123456789Y", "up", "down", "escape"])
 _REST_S = 0.12
-_ALT_DIGITS = dict(zip("¡™£¢∞§¶•", "12345678", strict=True))
+_ALT_DIGITS = dict(zip("¡™£¢∞§¶•ª", "123456789", strict=True))
 """Textual reads Alt with a digit as a Mac keyboard would."""
 
 

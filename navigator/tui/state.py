@@ -16,7 +16,7 @@ from navigator.graph import kinds
 from navigator.model import Model
 from navigator.query import Selection, select, select_spans
 
-ViewName = Literal["events", "chain", "spans", "cpus", "stacks", "info", "group", "table"]
+ViewName = Literal["events", "chain", "spans", "cpus", "stacks", "info", "group", "table", "packets", "flow"]
 
 Window = tuple[int, int]
 """Start and end in ns, both included."""
