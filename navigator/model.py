@@ -134,7 +134,7 @@ class Model(System):
         return Model(replace(self.inputs, rules=rules), progress, reuse=self).link(progress)
 
     def linked_alone(self, rows: Array) -> Graph:
-        """The graph that these ascending rows would make by themselves, less the kernel's nodes."""
+        """The graph that these ascending rows would make alone, less the kernel's and the network's parts."""
         payloads = self.payloads.part(rows)
         return Graph(payloads.timeline, self._build_links(payloads, silent))
 
@@ -145,6 +145,7 @@ class Model(System):
         from navigator.graph.kernel_nodes import add_kernel_nodes
         from navigator.graph.links import add_kernel_links
         from navigator.graph.logged import add_logged
+        from navigator.graph.network.building import NetworkLinker
         from navigator.graph.spans.logged import add_logged_spans
 
         draft, rules = Draft(payloads.timeline), self.inputs.rules
@@ -154,15 +155,19 @@ class Model(System):
         rules.apply(draft, payloads, unpaired.families)
         add_logged_spans(draft, payloads, unpaired)
         del unpaired
+        is_whole = payloads is self.payloads
+        network = NetworkLinker(draft, payloads) if is_whole else None
         progress("Linking", 0.4)
 
         def add_kernel() -> KernelNodeColumns:
             nodes = add_kernel_nodes(draft, self.inventory)
-            add_kernel_links(draft, nodes)
+            links = add_kernel_links(draft, nodes)
+            if network:
+                network.add_kernel_links(nodes, links)
             return nodes.stored
 
         # A part of the trace is only compared with the whole, and needs no short IDs.
-        ids = self.timeline.ids if payloads is self.payloads else self.timeline.ids[:0]
+        ids = self.timeline.ids if is_whole else self.timeline.ids[:0]
         kernel_nodes, short_ids = together(add_kernel, lambda: short_id_columns(ids))
         progress("Linking", 0.6)
         layer = name_activities(draft.finish(kernel_nodes, short_ids), payloads)

@@ -104,3 +104,10 @@ def largest(values: Array, count: int) -> Array:
     if 0 < count < len(values):
         at = at[values >= np.partition(values, -count)[-count]]
     return at[np.argsort(-values[at], kind="stable")[:count]]
+
+
+def first_positions(keys: Array, count: int | None = None) -> Array:
+    """Where each key from 0 up to `count` first comes, or -1. By default, up to the largest."""
+    first = np.full(int(keys.max(initial=-1)) + 1 if count is None else count, len(keys))
+    np.minimum.at(first, keys, np.arange(len(keys)))
+    return np.where(first < len(keys), first, -1)

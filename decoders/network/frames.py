@@ -1,4 +1,4 @@
-"""Network frames: where their layers lie, for many at once, and one line about each.
+"""Network frames: where their layers lie, for many at once.
 
 A capture keeps only the first bytes of a frame (128 by default), so every layer may be cut or missing.
 """
@@ -28,22 +28,7 @@ _ARP_FOR_IPV4 = 0x0800_06_04
 _ETHERNET_HEADER = 14
 MIN_ETHERNET_BODY = 46
 """A shorter one is padded on the wire."""
-_ETHER_TYPES = {IPV4: "IPv4", IPV6: "IPv6", ARP: "ARP", EAPOL: "EAPOL", 0x88CC: "LLDP", 0x88D9: "LLTD"}
-_ICMP_TYPES = {
-    ICMP: {0: "echo reply", 3: "unreachable", 5: "redirect", 8: "echo request", 11: "time exceeded"},
-    ICMP6: {
-        1: "unreachable",
-        2: "packet too big",
-        3: "time exceeded",
-        128: "echo request",
-        129: "echo reply",
-        133: "router solicitation",
-        134: "router advertisement",
-        135: "neighbor solicitation",
-        136: "neighbor advertisement",
-        143: "multicast listener report",
-    },
-}
+ETHER_TYPES = {IPV4: "IPv4", IPV6: "IPv6", ARP: "ARP", EAPOL: "EAPOL", 0x88CC: "LLDP", 0x88D9: "LLTD"}
 
 
 @dataclass(frozen=True)
@@ -177,7 +162,7 @@ def _has_ether_type(frames: Frames) -> Array:
             first >> 4 == 6,
             (ether_type > 0) & (ether_type == frames.original - _ETHERNET_HEADER),
         ],
-        np.isin(ether_type, (*_ETHER_TYPES, *_VLAN_TAGS)),
+        np.isin(ether_type, (*ETHER_TYPES, *_VLAN_TAGS)),
     )
     return fits
 
@@ -247,89 +232,3 @@ def _past_extensions(frames: Frames, v6: Array, protocol: Array, at: Array) -> t
 
 def address_text(raw: bytes) -> str:
     return str(ipaddress.ip_address(raw))
-
-
-def summaries(frames: Frames) -> list[str]:
-    """Such as `10.0.0.1:443 → 10.0.0.2:50000 TCP SYN,ACK seq=1 ack=8 win=512 len=0`."""
-    layers, lengths = Layers(frames), np.where(frames.length_unknown, -1, frames.original)
-    columns = (
-        *(frames.medium, lengths, layers.vlan, layers.ether_type, layers.network),
-        *(layers.address_size, layers.source, layers.destination),
-        *(layers.protocol, layers.transport, layers.end),
-    )
-    lines = []
-    for frame, *places in zip(frames, *(column.tolist() for column in columns), strict=True):
-        medium, original, vlan, ether_type, network, size, source, destination, protocol, at, end = places
-        if destination >= 0 or (at == 0 and protocol >= 0):
-            hosts = [address_text(frame[i : i + size]) if size else "" for i in (source, destination)]
-            line = _transport_text(
-                hosts, protocol, frame[at:] if at >= 0 else None, end - at if end >= 0 else None
-            )
-        elif not (ether_type == ARP and (line := _arp_text(frame[network:]))):
-            line = _link_text(frame, medium, ether_type, original)
-        cut = f" (first {len(frame)} of {original} bytes)" if len(frame) < original else ""
-        cut = f" (first {len(frame)} bytes)" if original < 0 else cut
-        lines.append((f"VLAN {vlan} " if vlan >= 0 else "") + line + cut)
-    return lines
-
-
-def _link_text(frame: bytes, medium: int, ether_type: int, original: int) -> str:
-    what = {ETHERNET: "Ethernet", WIFI: "802.11", RAW_IP: "IP"}.get(medium, "data")
-    if ether_type >= 0:
-        what = _ETHER_TYPES.get(ether_type, f"type 0x{ether_type:04x}" if ether_type > 1500 else "802.3")
-    if medium == ETHERNET and len(frame) >= 12:
-        what = f"{frame[6:12].hex(':')} → {frame[:6].hex(':')} {what}"
-    return f"{what} len={original}" if original >= 0 else what
-
-
-def _arp_text(body: bytes) -> str:
-    from dpkt import UnpackError, arp
-
-    try:
-        packet = arp.ARP(body)
-    except UnpackError:
-        return ""
-    if (packet.hln, packet.pln) != (6, 4):
-        return ""
-    sender, target = address_text(packet.spa), address_text(packet.tpa)
-    return {
-        arp.ARP_OP_REQUEST: f"ARP who has {target}? tell {sender}",
-        arp.ARP_OP_REPLY: f"ARP {sender} is at {packet.sha.hex(':')}",
-    }.get(packet.op, "")
-
-
-def _transport_text(hosts: list[str], protocol: int, body: bytes | None, length: int | None) -> str:
-    """`length` is what the packet had from `body` on, before the capture cut it, if that is known."""
-    from dpkt import UnpackError, icmp, ip, tcp, udp
-
-    name = "ICMPv6" if protocol == ICMP6 else ip.get_ip_proto_name(protocol) or f"protocol {protocol}"
-    if body is None:
-        return f"{hosts[0]} → {hosts[1]} " + (f"{name} fragment" if protocol >= 0 else "IPv6")
-    if protocol in (TCP, UDP) and len(body) >= 4:
-        hosts = [
-            f"{f'[{host}]' if ':' in host else host}:{int.from_bytes(port, 'big')}"
-            for host, port in zip(hosts, (body[:2], body[2:4]), strict=True)
-        ]
-    details = ""
-    try:
-        if protocol == TCP:
-            segment = tcp.TCP(body)
-            details = tcp.tcp_flags_to_str(segment.flags) + f" seq={segment.seq}"
-            details += f" ack={segment.ack}" if segment.flags & tcp.TH_ACK else ""
-            details += f" win={segment.win}"
-            details += "" if length is None else f" len={max(length - 4 * segment.off, 0)}"
-        elif protocol == UDP:
-            length = udp.UDP(body).ulen or length
-            details = "" if length is None else f"len={max(length - 8, 0)}"
-        elif protocol in _ICMP_TYPES:
-            # Both versions start alike, and the header alone keeps dpkt out of the packet that it quotes.
-            message = icmp.ICMP(body[:4])
-            details = _ICMP_TYPES[protocol].get(message.type, f"type={message.type}")
-            details += f" code={message.code}" if message.code else ""
-            if details.startswith("echo"):
-                echo = icmp.ICMP.Echo(body[4:])
-                details += f" id={echo.id} seq={echo.seq}"
-    except UnpackError:
-        pass  # The header is cut or damaged: what was read before it stands.
-    ends = f"{hosts[0]} → {hosts[1]} " if hosts[0] else ""
-    return f"{ends}{name} {details.strip()}".rstrip()

@@ -13,9 +13,11 @@ from navigator.base.progress import Progress
 from navigator.export.slice_check import misread_rows
 from navigator.graph import kinds
 from navigator.graph.graph import Graph
-from navigator.graph.packets import PACKET
+from navigator.graph.kinds import PACKET
 from navigator.model import Model
 from navigator.system.methods import Methods
+from navigator.system.network.building import network_of
+from navigator.system.network.layer import Source
 from navigator.system.packets import frames
 from navigator.system.stacks.join import stack_rows_needed
 from navigator.system.stacks.reading import read_stacks
@@ -32,6 +34,7 @@ def with_context(model: Model, selected: Array, progress: Progress) -> Array:
     runs = graph.runs
     kept[-1] |= selected[graph.first[runs][graph.last[runs] == len(timeline) - 1]].any()
     _add_provider_names(model, kept)
+    _add_socket_names(model, kept)
     kept[stack_rows_needed(timeline, kept)] = True
     _add_witnesses(model, kept, progress)
     _add_calls(graph, kept)
@@ -71,6 +74,22 @@ def _add_provider_names(model: Model, kept: Array) -> None:
         naming = own & np.array([bool(kind.traits) for kind in timeline.types])
         if (own & is_kept).any() and not (naming & is_kept).any():
             kept[timeline.rows_of_types(naming)[:1]] = True
+
+
+def _add_socket_names(model: Model, kept: Array) -> None:
+    """Most of TCPIP's and AFD's events have only a handle, and need those that gave it its ends."""
+    if not len(model.graph.network.packet_of):
+        return
+    events = network_of(model.payloads).events
+    for source in (Source.TCPIP, Source.AFD):
+        own = (events.source == source) & (events.connection >= 0)
+        naming = (
+            own & events.gives_ends & np.isin(events.connection, events.connection[own & kept[events.row]])
+        )
+        at = np.flatnonzero(naming)
+        # One of each type is enough, since some types give the ends with every segment.
+        keys = events.connection[at].astype(np.int64) << 32 | model.timeline.type[events.row[at]]
+        kept[events.row[at[np.unique(keys, return_index=True)[1]]]] = True
 
 
 def _add_methods(model: Model, kept: Array, progress: Progress) -> None:
@@ -146,7 +165,7 @@ def _add_runs(graph: Graph, kept: Array) -> None:
             own = switches[by_lane[lane]]
             after = distinct(np.searchsorted(own, rows[at], "right"))
             kept[own[after[after > 0] - 1]] = kept[own[after[after < len(own)]]] = True
-    is_kernel_link = ~graph.is_kind(slice(None), "related", "rule", "ran-in")
+    is_kernel_link = ~graph.of_kinds(slice(None), kinds.LOGGED_LINKS | 1 << kinds.RAN_IN)
     kept[graph.link_row[is_kernel_link & nodes[graph.source] & nodes[graph.target]]] = True
 
 

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import numpy as np
 
-from decoders.base.arrays import Array
+from decoders.base.arrays import Array, ranges
 from decoders.base.jit import kernel
-from navigator.graph import kinds
 from navigator.graph.layer import LinkTable, NodeLists
 
 _DONE = 2**31 - 1
 
 
 @kernel
-def _components(offsets: Array, targets: Array, component: Array, work: Array) -> None:
-    """Tarjan's strongly connected components, without recursion. `work` is four rows of zeros."""
+def _components(roots: Array, offsets: Array, targets: Array, component: Array, work: Array) -> None:
+    """Tarjan's strongly connected components, without recursion, of the nodes that `roots` lead to.
+
+    `work` is four rows of zeros.
+    """
     low, cursor, path, open_nodes = work[0], work[1], work[2], work[3]
     visits = opened = 0
-    for root in range(len(component)):
+    for root in roots:
         if low[root]:
             continue
         path[0], depth = root, 1
@@ -47,27 +49,35 @@ def _components(offsets: Array, targets: Array, component: Array, work: Array) -
                     low[member], component[member] = _DONE, component[node]
 
 
-def find_returns(links: LinkTable, outgoing: NodeLists, seen: Array, node_ids: Array, ids: Array) -> Array:
+def find_returns(
+    links: LinkTable, outgoing: NodeLists, seen: Array, node_ids: Array, ids: Array, first_kernel_node: int
+) -> Array:
     """The links that lie within a cycle and point to an older node or to their own.
 
-    Kernel links always point forward in time and never from a logged node, so they form no cycles.
+    The kernel's links point forward in time and never from a logged node. So they are part of a cycle only
+    where a socket wakes a thread.
     """
-    offsets, logged = outgoing.offsets, np.flatnonzero(links.kind(slice(None)) <= kinds.RULE)
+    offsets, logged = outgoing.offsets, np.flatnonzero(links.source < first_kernel_node)
     source, target = links.source[logged], links.target[logged]
     # A link on a cycle leaves a node that has a cause, and enters one that has an effect.
     has_cause = np.zeros(len(seen), np.bool_)
     has_cause[target] = True
     suspect = has_cause[source] & (offsets[target + 1] > offsets[target]) & (seen[target] <= seen[source])
-    if not suspect.any():
+    roots = target[suspect | (target >= first_kernel_node)]
+    if not len(roots):
         return logged[:0]
+
     component = np.zeros(len(seen), np.int32)
-    _components(offsets, links.target[outgoing.items], component, np.zeros((4, len(seen)), np.int32))
-    suspect &= component[source] == component[target]
-    logged, source, target = logged[suspect], source[suspect], target[suspect]
+    _components(roots, offsets, links.target[outgoing.items], component, np.zeros((4, len(seen)), np.int32))
+    reached = np.flatnonzero(component)
+    found = outgoing.items[ranges(offsets[reached], offsets[reached + 1])]
+    source, target = links.source[found], links.target[found]
+    suspect = (component[source] == component[target]) & (seen[target] <= seen[source])
+    found, source, target = found[suspect], source[suspect], target[suspect]
     older = seen[target] < seen[source]
     for tie in np.flatnonzero(seen[target] == seen[source]).tolist():
         older[tie] = _rank(target[tie], node_ids, ids) <= _rank(source[tie], node_ids, ids)
-    returns: Array = logged[older]
+    returns: Array = found[older]
     return returns
 
 

@@ -20,6 +20,7 @@ from navigator.graph.layer import (
     LinksLayer,
     LinkTable,
     MemberTable,
+    NetworkColumns,
     NodeLists,
     NodeTable,
     SpanTable,
@@ -78,6 +79,9 @@ class Draft:
         """What a rule could not do."""
         # The source of nodes that knows one of these sets it. `LinksLayer` says what they are.
         self.repeat_rows = self.repeat_originals = self.assumed_packets = self.short_sightings = _NO_ROWS
+        self.network = NetworkColumns(0, 0, _NO_ROWS, _NO_ROWS, _NO_ROWS, _NO_ROWS > 0, _NO_ROWS)
+        self.packet_members = _NO_ROWS, _NO_ROWS
+        """The ascending rows, and their nodes, of the rule `packet`."""
         self.related_is_cause: Array = np.zeros(len(timeline.types), np.bool_)
         self._node_kinds = list(kinds.NODE_KINDS)
         self._span_names: dict[str, int] = {}
@@ -177,7 +181,10 @@ class Draft:
             offsets, at = bucket(np.r_[self.node_of[members.items], further.node][order], self.node_count)
             members = NodeLists(offsets, rows[order][at])
 
-        links.flags[find_returns(links, outgoing, nodes.seen, nodes.id, self.timeline.ids)] |= kinds.RETURN
+        returns = find_returns(
+            links, outgoing, nodes.seen, nodes.id, self.timeline.ids, kernel_nodes.first_call
+        )
+        links.flags[returns] |= kinds.RETURN
         # An activity ends at its last own event or incoming link, and links are in time order.
         reached = np.flatnonzero((incoming.offsets[1:] > incoming.offsets[:-1]) & ~is_kernel_node(nodes.kind))
         last_links = incoming.items[incoming.offsets[reached + 1] - 1]
@@ -204,6 +211,7 @@ class Draft:
             repeat_originals=self.repeat_originals,
             assumed_packets=self.assumed_packets,
             short_sightings=self.short_sightings,
+            network=self.network,
             kernel_nodes=kernel_nodes,
             short_ids=short_ids,
             notes=self.notes,

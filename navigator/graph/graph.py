@@ -118,6 +118,7 @@ class Graph(Owner):
         self.call_entry_ns, self.call_exclusive_ns = kernel.call_entry_ns, kernel.call_exclusive_ns
         self.call_routine, self.call_image = kernel.call_routine, kernel.call_image
         self._context = kernel.context
+        self.network = layer.network
         self.spans = Spans(timeline, layer)
 
     def __len__(self) -> int:
@@ -139,6 +140,14 @@ class Graph(Owner):
 
     def is_run(self, nodes: Array | int) -> Any:
         return nodes >= self.runs.start
+
+    def is_network_step(self, nodes: Array | int) -> Any:
+        """A segment, a socket's send or receive, or a frame that is no sighting of pktmon's."""
+        return (nodes >= self.network.first_step) & (nodes < self.network.end_step)
+
+    def is_packet(self, nodes: Array) -> Array:
+        by_kind = np.array([name in (kinds.PACKET, kinds.FRAME) for name in self.kind_names])
+        return by_kind[self.kind[nodes]]
 
     @property
     def logged_count(self) -> int:
@@ -176,6 +185,14 @@ class Graph(Owner):
     def node_at(self, row: int) -> int:
         """An event's activity; failing that, what it ran in; failing that, -1."""
         return int(self.node_of[row] if self.node_of[row] >= 0 else self.context(np.array([row]))[0])
+
+    def step_at(self, row: int) -> int:
+        """As `node_at`, but a step through the network stack comes before its connection's activity."""
+        if self.network.end_step > self.network.first_step and self.node_of[row] >= 0:
+            nodes = self._extra_nodes[self._extra_rows == row]
+            if len(steps := nodes[self.is_network_step(nodes)]):
+                return int(steps[0])
+        return self.node_at(row)
 
     def start_ns(self, nodes: Array) -> Array:
         calls = self.call_of(nodes)

@@ -10,6 +10,7 @@ from decoders.base.arrays import Array
 from decoders.base.jit import kernel
 from navigator.graph import kinds
 from navigator.graph.graph import Graph
+from navigator.graph.network.trails import interrupt_before, trails
 
 _PLAIN_PYTHON_ROWS = 2000
 _MAX_PERIOD = 4
@@ -35,33 +36,33 @@ class Journeys:
 @kernel
 def _gather(
     targets: Array,
-    windows: Array,
+    since_rows: Array,
+    seeds: tuple[Array, Array, Array],
     lists: tuple[Array, Array, Array, Array],
-    links: tuple[Array, Array, Array, Array],
+    links: tuple[Array, Array, Array, Array, Array],
     threads: tuple[int, int, Array, Array],
     state: Array,
     out: Array,
 ) -> int:
     """Lists each journey's events, unordered and with repeats, or returns -1 if `out` is too short.
 
-    `out` doubles as the queue: an entry with a node to visit asks for that node up to its row.
+    `out` doubles as the queue: an entry with a node to visit asks for that node up to its row. A journey
+    starts with its `seeds`, and crosses no link of the network, since those lead to other data too.
     """
     member_offsets, members, in_offsets, in_links = lists
-    source, link_row, flags, is_readied = links
+    seed_offsets, seed_nodes, seed_bounds = seeds
+    source, link_row, flags, is_readied, is_network = links
     first_call, first_run, first, tid = threads
     seen_tids = np.empty(_MAX_THREADS, np.int64)
     count = 0
     for owner in range(len(targets)):
-        if count == len(out):
-            return -1
-        since, thread_count, at = windows[owner, 0], 0, count
-        out[count, _OWNER], out[count, _ROW], out[count, _ANCHOR], out[count, _VISIT] = (
-            -1,
-            windows[owner, 1],
-            0,
-            targets[owner],
-        )
-        count += 1
+        since, thread_count, at = since_rows[owner], 0, count
+        for seed in range(seed_offsets[owner], seed_offsets[owner + 1]):
+            if count == len(out):
+                return -1
+            out[count, _OWNER], out[count, _ROW] = -1, seed_bounds[seed]
+            out[count, _ANCHOR], out[count, _VISIT] = 0, seed_nodes[seed]
+            count += 1
         while at < count:
             node, bound = out[at, _VISIT], out[at, _ROW]
             at += 1
@@ -101,6 +102,9 @@ def _gather(
                 link = in_links[position]
                 if link_row[link] > bound:
                     break
+                state[node, _NEXT_LINK] += 1
+                if is_network[flags[link]]:
+                    continue
                 if count == len(out):
                     return -1
                 cause = source[link]
@@ -116,7 +120,6 @@ def _gather(
                     cause,
                 )
                 count += 1
-                state[node, _NEXT_LINK] += 1
     return count
 
 
@@ -137,17 +140,36 @@ def _fold(keys: Array, into: Array) -> None:
         at += best_length
 
 
+def _seeds(graph: Graph, nodes: Array) -> tuple[Array, Array, tuple[Array, Array, Array]]:
+    """When and at which row each journey starts, and for each its nodes and how far into each it goes."""
+    time_ns, start_ns, since = graph.timeline.time_ns, graph.start_ns(nodes), graph.first[nodes]
+    owners, seeds, bounds = np.arange(len(nodes)), nodes, graph.last[nodes]
+    starts_at_call = graph.is_call(nodes)
+    if len(graph.network.packet_of):
+        trail_owners, trail = trails(graph, nodes)
+        np.minimum.at(since, trail_owners, graph.first[trail])
+        carries = graph.is_packet(nodes) | graph.is_network_step(nodes)
+        carries[trail_owners] = True
+        start_ns[carries] = interrupt_before(graph, since[carries])
+        starts_at_call |= start_ns < time_ns[since]
+        owners, seeds = np.r_[owners, trail_owners], np.r_[nodes, trail]
+        # Of the thread that the data wakes, only its start.
+        bounds = np.r_[bounds, np.where(graph.is_run(trail), graph.first[trail], graph.last[trail])]
+    since = np.where(starts_at_call, np.searchsorted(time_ns, start_ns), since)
+    order = np.argsort(owners, kind="stable")
+    offsets = np.searchsorted(owners[order], np.arange(len(nodes) + 1))
+    return start_ns, since.astype(np.int32), (offsets, seeds[order].astype(np.int32), bounds[order])
+
+
 def journeys(graph: Graph, nodes: Array, label_of_type: Array, never_folds: Array) -> Journeys:
     """An activity's own events, and each cause's events up to its link, from the activity's first event on.
 
+    Network data has the events of its whole trail, from the interrupt on.
     Rows fold if their types have the same label, unless `never_folds` says so of the type.
     The activity's own never fold into those of its causes.
     """
-    timeline, start_ns = graph.timeline, graph.start_ns(nodes)
-    since = np.where(
-        graph.call_of(nodes) >= 0, np.searchsorted(timeline.time_ns, start_ns), graph.first[nodes]
-    )
-    windows = np.stack([since, graph.last[nodes]], axis=1).astype(np.int32)
+    timeline, (start_ns, since, seeds) = graph.timeline, _seeds(graph, nodes)
+    link_tests = kinds.flags_in(1 << kinds.READIED), kinds.flags_in(kinds.NETWORK_LINKS)
     # One short journey is over in plain Python before numba would have loaded.
     plain = len(nodes) <= 1
     capacity = _PLAIN_PYTHON_ROWS + 64 * len(nodes)
@@ -155,9 +177,10 @@ def journeys(graph: Graph, nodes: Array, label_of_type: Array, never_folds: Arra
         out = np.empty((capacity, 4), np.int32)
         count = (_gather.python if plain else _gather)(
             nodes.astype(np.int32),
-            windows,
+            since,
+            seeds,
             (graph.member_offsets, graph.members, graph.in_offsets, graph.in_links),
-            (graph.source, graph.link_row, graph.flags, kinds.flags_in(kinds.link_set("readied"))),
+            (graph.source, graph.link_row, graph.flags, *link_tests),
             (graph.calls.start, graph.runs.start, graph.first, timeline.tid),
             np.zeros((len(graph), 3), np.int32),
             out,

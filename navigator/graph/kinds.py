@@ -15,13 +15,17 @@ from decoders.base.errors import UsageError
 NODE_KINDS = ("activity", "event", "isr", "dpc", "run")
 ACTIVITY, EVENT, ISR, DPC, RUN = range(len(NODE_KINDS))
 RULE_NODES = len(NODE_KINDS)
+PACKET, FRAME = "packet", "frame"
+"""The names of two such kinds: pktmon's sightings of one packet, and a frame of another capture."""
 
 _USUAL_ORDER = ("queued", "readied", "ran-in")
 _LINK_MODULES = sorted(path.stem for path in Path(__file__).with_name("links").glob("[!_.]*.py"))
 KERNEL_LINK_KINDS = tuple(dict.fromkeys([*_USUAL_ORDER, *(name.replace("_", "-") for name in _LINK_MODULES)]))
 """One for each module in `links`. Those are not imported here, since they import most of the graph."""
 
-LINK_KINDS = ("related", "rule", *KERNEL_LINK_KINDS)
+NETWORK_LINK_KINDS = ("delivered", "sent", "reply", "acked", "retransmit")
+LINK_KINDS = ("related", "rule", *KERNEL_LINK_KINDS, *NETWORK_LINK_KINDS)
+DELIVERED, SENT, REPLY, ACKED, RETRANSMIT = map(LINK_KINDS.index, NETWORK_LINK_KINDS)
 RELATED, RULE, QUEUED, READIED, RAN_IN = map(LINK_KINDS.index, ("related", "rule", *_USUAL_ORDER))
 EVIDENCE = ("exact", "assumed", "inferred")
 
@@ -35,7 +39,8 @@ RETURN = 4 << EVIDENCE_SHIFT
 FLAGS_TYPE = np.min_scalar_type(2 * RETURN - 1)
 
 # A set of link kinds is a Python integer, of any length, with a bit for each.
-LOGGED_LINKS = 1 << RELATED | 1 << RULE
+NETWORK_LINKS = sum(1 << LINK_KINDS.index(name) for name in NETWORK_LINK_KINDS)
+LOGGED_LINKS = 1 << RELATED | 1 << RULE | NETWORK_LINKS
 ALL_LINKS = (1 << len(LINK_KINDS)) - 1
 
 STATUSES = ("ok", "linked", "no-stop", "no-start")

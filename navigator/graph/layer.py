@@ -11,6 +11,7 @@ from navigator.graph.short_ids import ShortIdColumns
 from navigator.index.scan_layer import ScanLayer
 from navigator.index.store import Input, Layer
 from navigator.system.inventory import ImagesLayer
+from navigator.system.network.layer import NetworkLayer
 
 
 @array_record
@@ -79,9 +80,26 @@ class KernelNodeColumns:
 
 
 @array_record
+class NetworkColumns:
+    """An entry is a position in the network layer's `events`. Packets are in time order."""
+
+    first_step: int
+    end_step: int
+    """The nodes between these are single events of the network stack."""
+    packet_of: Array
+    """By entry, or -1."""
+    packet_entry: Array
+    packet_node: Array
+    """-1 for a frame that is no node."""
+    is_dropped: Array
+    resent_entries: Array
+    """Ascending: the packets and segments that repeat an earlier one."""
+
+
+@array_record
 class LinksLayer(Layer):
     suffix = "links"
-    needs = (ScanLayer, ImagesLayer, Input.SCHEMAS, Input.RULES)
+    needs = (ScanLayer, ImagesLayer, NetworkLayer, Input.SCHEMAS, Input.RULES)
 
     nodes: NodeTable
     node_kinds: list[str]
@@ -106,6 +124,7 @@ class LinksLayer(Layer):
     assumed_packets: Array
     """Like `short_sightings`, described in `graph.packets`."""
     short_sightings: Array
+    network: NetworkColumns
     kernel_nodes: KernelNodeColumns
     short_ids: ShortIdColumns
     notes: list[str]

@@ -8,12 +8,10 @@ from decoders.base.arrays import Array, find
 from navigator.graph.content_join import WINDOW_NS, join_by_content
 from navigator.graph.draft import Draft, bucket
 from navigator.graph.graph import Graph
+from navigator.graph.kinds import PACKET
 from navigator.index.payloads import Payloads
 from navigator.system.packets import frames
 from navigator.system.packets.sightings import Sightings
-
-PACKET = "packet"
-"""The built-in rule that this module stands in for."""
 
 
 def assumed_packets(graph: Graph) -> Array:

@@ -13,7 +13,14 @@ from navigator.graph.graph import Graph
 
 _PLAIN_PYTHON_STEPS = 2000
 _UNBOUNDED = 2**62
+_ONWARD, _LAST = 1, 2
+"""A last link ends its branch of a walk. Going back, it is crossed only from a seed."""
 _View = tuple[Array, Array, Array, Array, Array, Array]
+
+
+def _follows(wanted: int) -> Array:
+    """An acknowledgement rides on the next data, so going on from one would join a whole connection."""
+    return kinds.flags_in(wanted) * np.where(kinds.flags_in(1 << kinds.ACKED), _LAST, _ONWARD)
 
 
 def _view(graph: Graph, backward: bool) -> _View:
@@ -41,7 +48,7 @@ def _walk(
 
     Where a link leads does not depend on the way to it, so each is looked at once: `scanned` counts, for
     each node, the links done from the early end (going back) or the late end (going forward).
-    `follows` is by a link's flags.
+    `follows` is by a link's flags, as `_follows` gives it.
     """
     offsets, order, far_end, rows, flags, time_ns = view
     count = 0
@@ -54,6 +61,8 @@ def _walk(
             node, depth, bound = far_end[crossed[at]], depths[at], time_ns[rows[crossed[at]]]
         if depth >= max_depth:
             break
+        if at >= 0 and follows[flags[crossed[at]]] == _LAST:
+            continue
         while scanned[node] < offsets[node + 1] - offsets[node]:
             link = order[offsets[node] + scanned[node] if backward else offsets[node + 1] - 1 - scanned[node]]
             if time_ns[rows[link]] > bound if backward else time_ns[rows[link]] < bound:
@@ -62,7 +71,8 @@ def _walk(
             if budget < 0:
                 return -1
             scanned[node] += 1
-            if follows[flags[link]]:
+            how = follows[flags[link]]
+            if how == _ONWARD or (how == _LAST and not (backward and depth)):
                 crossed[count], depths[count] = link, depth + 1
                 count += 1
     return count
@@ -132,7 +142,7 @@ def walk(
         count = run(
             seeds.astype(np.int32),
             view,
-            kinds.flags_in(wanted),
+            _follows(wanted),
             backward,
             max_depth,
             budget,
@@ -163,7 +173,7 @@ def reached_by_each(
     count = _walk_each(
         seeds.astype(np.int32),
         view,
-        kinds.flags_in(wanted),
+        _follows(wanted),
         backward,
         depth or _UNBOUNDED,
         scanned,

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from decoders.base.arrays import Array
-from decoders.network.frames import summaries
+from decoders.network.summaries import summaries
 from decoders.schemas import columns
 from decoders.schemas.model import INTEGER_FORMS, EventSchema, Field, Form
 from navigator.base.ownership import cached_on_owner
@@ -20,7 +20,8 @@ from navigator.graph.names import parse_guid
 from navigator.index.payloads import Payloads
 from navigator.query.compare import ORDERINGS, Context, as_number, number, pattern, test_integers, test_texts
 from navigator.query.syntax import FilterError, Test, Word
-from navigator.system.packets.frames import frame_columns, frame_rows, map_frames
+from navigator.system.network.fields import address_columns
+from navigator.system.packets.frames import frame_rows, map_frames
 
 if TYPE_CHECKING:
     import polars as pl
@@ -46,8 +47,10 @@ def test_field(name: str, context: Context, test: Test) -> Array:
     found = (
         parts
         if paths
-        else [(*column, None) for column in frame_columns(payloads, name.casefold(), context.progress)]
+        else [(*column, None) for column in address_columns(payloads, name.casefold(), context.progress)]
     )
+    if not paths and not any(len(rows) for rows, _, _ in found):
+        context.notes.append(f"no packet or network event of this trace has {name}")
     for rows, values, field in found:
         if values.dtype.is_nested():
             rows = np.repeat(rows, values.list.len().fill_null(0).to_numpy())

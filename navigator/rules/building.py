@@ -9,7 +9,8 @@ import numpy as np
 from decoders.base.arrays import Array, distinct, find, latest, take
 from navigator.graph import kinds, lifetimes
 from navigator.graph.draft import Draft
-from navigator.graph.packets import PACKET, add_packets
+from navigator.graph.kinds import PACKET
+from navigator.graph.packets import add_packets
 from navigator.graph.spans.families import Families
 from navigator.graph.spans.pairing import find_partners, span_ends
 from navigator.rules.format import ActivityRule, LinkRule, Selector, SpanRule
@@ -28,7 +29,7 @@ class Builder:
     def add_activities(self, rule: ActivityRule) -> None:
         draft, match = self._draft, self._matcher.types
         if rule.origin.built_in and rule.name == PACKET:
-            self._members[PACKET] = add_packets(draft, self._matcher.payloads)
+            self._members[PACKET] = draft.packet_members = add_packets(draft, self._matcher.payloads)
             return
         begin, end = match(rule.begin), match(rule.end)
         types = match(rule.events) | begin | end
@@ -53,6 +54,8 @@ class Builder:
         )
         draft.add_members(rows, nodes)
         self._members[rule.name.casefold()] = rows, nodes
+        if rule.name == PACKET:
+            draft.packet_members = rows, nodes
 
     def add_links(self, rule: LinkRule) -> None:
         earlier, later = self._matcher.types(rule.earlier), self._matcher.types(rule.later)

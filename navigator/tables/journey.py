@@ -7,9 +7,9 @@ import numpy as np
 from navigator.base.value_types import ValueType
 from navigator.query import Selection
 from navigator.tables import Audience, Column, Rows, Table
-from navigator.tables.shared.remarks import resolved
+from navigator.tables.shared.remarks import resolved, trail_remarks
 from navigator.tables.shared.selected import ACTIVITY
-from navigator.tables.shared.steps import journey_rows
+from navigator.tables.shared.steps import crosses_layers, journey_rows
 
 
 def make(selection: Selection, activity: str) -> Rows:
@@ -29,9 +29,14 @@ def make(selection: Selection, activity: str) -> Rows:
         activity=model.names.ids(np.array([row.node for row in rows], np.int64)),
         short_activity=pl.Series(short_ids, dtype=pl.String),
         shown_name=pl.col("label"),
+        shown_layer=pl.col("layer"),
     )
     return Rows.of_frame(
-        frame, lambda at: rows[at].events, empty="no selected activity has a step to show", asides=asides
+        frame,
+        lambda at: rows[at].events,
+        empty="no selected activity has a step to show",
+        asides=[*asides, *trail_remarks(model, np.array([node]))],
+        hidden=[] if crosses_layers(rows) else ["shown_layer"],
     )
 
 
@@ -43,6 +48,7 @@ TABLE = Table(
         Column("index", ValueType.INTEGER, "The event."),
         Column("time_ns", ValueType.MOMENT, "Its time. An ISR or a DPC stands at its entry."),
         Column("delta_ns", ValueType.DURATION, "Since the step before."),
+        Column("shown_layer", ValueType.CODE, audience=Audience.PEOPLE, heading="layer"),
         Column("name", ValueType.TEXT, "The event's name.", Audience.SCRIPTS),
         Column("shown_name", ValueType.TEXT, audience=Audience.PEOPLE, heading="name"),
         Column("cpu", ValueType.INTEGER, "Its CPU."),
@@ -54,6 +60,12 @@ TABLE = Table(
         ),
         Column(
             "detail", ValueType.TEXT, "A call's routine, the thread that runs, or where a packet was seen."
+        ),
+        Column(
+            "layer",
+            ValueType.CODE,
+            "interrupt, dpc, thread, packet, transport, socket, http, or null.",
+            Audience.SCRIPTS,
         ),
     ],
     key=["index"],

@@ -7,8 +7,8 @@ from navigator.base.percentiles import percentiles
 from navigator.base.value_types import ValueType
 from navigator.query import Selection
 from navigator.tables import Column, Parameter, Rows, Table, Takes
-from navigator.tables.shared.remarks import guess_remarks
-from navigator.tables.shared.selected import selected_nodes
+from navigator.tables.shared.remarks import guess_remarks, trail_remarks
+from navigator.tables.shared.selected import journey_nodes
 from navigator.tables.shared.steps import steps
 
 
@@ -16,7 +16,8 @@ def make(selection: Selection) -> Rows:
     """In the order in which the steps first occur."""
     import polars as pl
 
-    found = steps(selection.model, selected_nodes(selection))
+    nodes = journey_nodes(selection)
+    found = steps(selection.model, nodes)
     records = [
         (found.names[key], len(at), *percentiles(found.delta_ns[at], (50, 99, 100)))
         for key, at in groups(found.key)
@@ -25,7 +26,7 @@ def make(selection: Selection) -> Rows:
         pl.DataFrame(records, TABLE.schema, orient="row"),
         lambda at: found.events(found.names[at]),
         empty="no selected activity has a step to show",
-        remarks=guess_remarks(selection.model, selection.activities),
+        remarks=guess_remarks(selection.model, selection.activities) + trail_remarks(selection.model, nodes),
     )
 
 

@@ -8,7 +8,7 @@ from navigator.base.value_types import ValueType
 from navigator.query import Selection
 from navigator.system.packets import frames
 from navigator.tables import Column, Parameter, Rows, Table, Takes
-from navigator.tables.shared.packet_paths import evidence_remarks, no_capture_reason, packet_paths
+from navigator.tables.shared.packet_paths import Packets, no_capture_reason
 
 
 def make(selection: Selection) -> Rows:
@@ -19,17 +19,20 @@ def make(selection: Selection) -> Rows:
     drops = timeline.of_types(np.array([frames.is_drop(kind) for kind in timeline.types]))
     if selection.events is not None:
         drops &= selection.events
+    packets = Packets(model, drops)
+    everything = np.arange(len(packets))
     frame = (
-        packet_paths(model, drops, selection.progress)
+        packets.drops(everything)
+        .with_columns(evidence=packets.evidence(everything))
         .group_by("place", "reason", maintain_order=True)
-        .agg(pl.len().alias("packets"), pl.col("evidence").min(), pl.col("drop_rows").explode())
+        .agg(pl.len().alias("packets"), pl.col("evidence").min(), pl.col("rows").explode())
         .sort("packets", descending=True, maintain_order=True)
     )
     return Rows.of_frame(
         frame,
-        lambda at: frame["drop_rows"][at].to_numpy(),
+        lambda at: frame["rows"][at].to_numpy(),
         empty=no_capture_reason(model) or "no selected event tells of a dropped packet",
-        asides=evidence_remarks(frame),
+        asides=packets.evidence_remarks,
     )
 
 

@@ -15,8 +15,8 @@ from navigator.graph.cpu_time import cpu_holders
 from navigator.model import Model
 from navigator.query import Selection
 from navigator.tables import Column, Rows, Table
-from navigator.tables.shared.remarks import guess_remarks
-from navigator.tables.shared.selected import selected_nodes
+from navigator.tables.shared.remarks import guess_remarks, trail_remarks
+from navigator.tables.shared.selected import journey_nodes
 from navigator.tables.shared.steps import Steps, steps
 
 SAMPLE = 100_000
@@ -37,7 +37,7 @@ def make(selection: Selection) -> Rows:
     """Worst first. A step is claimed only where its median exceeds twice the others' 95th percentile."""
     import polars as pl
 
-    model, nodes = selection.model, selected_nodes(selection)
+    model, nodes = selection.model, journey_nodes(selection)
     name_of = model.names.all_groups
     unselected = np.ones(len(name_of), np.bool_)
     unselected[nodes] = False
@@ -59,7 +59,7 @@ def make(selection: Selection) -> Rows:
         pl.DataFrame([claim.row for claim in claims], TABLE.schema),
         lambda at: claims[at].events,
         empty="",
-        remarks=([remark] if remark else []) + guess_remarks(model, nodes),
+        remarks=([remark] if remark else []) + guess_remarks(model, nodes) + trail_remarks(model, nodes),
     )
 
 

@@ -21,7 +21,8 @@ from navigator.query.columns.fields import CELL_CHARACTERS, field_text
 from navigator.query.columns.time import time_text as time_text
 from navigator.query.headlines import headline, paths_by_rank
 from navigator.query.syntax import quote
-from navigator.system.packets.texts import sighting_text
+from navigator.system.network.texts import no_connections_reason
+from navigator.system.packets.texts import frame_summary, sighting_text
 from navigator.tui.state import Scope
 from navigator.tui.text import DIM, IDENTITY, KERNEL, WARNING, Line
 
@@ -67,9 +68,11 @@ def event_summary(model: Model, row: int, without: Collection[str] = ()) -> Line
     """The message, or else the fields. `without` names, in lower case, the fields to leave out."""
     event, schema = model.payloads.event(row), model.payloads.schema(row)
     line: Line = [(f"{event.fault}: ", WARNING)] if event.fault else []
-    if message := sighting_text(model, row) or event.message:
+    if sighting := sighting_text(model, row):
+        return [*line, (f"{sighting}  ", ""), (frame_summary(model, row) or "", "")]
+    if message := event.message:
         # A manifest's message tends to end on the URL or the file, far past the edge of the screen.
-        about = headline(model, row) if event.message and message == event.message else None
+        about = headline(model, row)
         if about and message.find(about[1]) > _EARLY_CHARACTERS and about[0].casefold() not in without:
             line.append((f"{about[1][:CELL_CHARACTERS]}  ", ""))
         return [*line, (" ".join(message[:CELL_CHARACTERS].split()), "")]
@@ -108,8 +111,12 @@ def first_step(model: Model) -> str:
     graph = model.graph
     if len(graph.spans):
         return "Press 3 for the spans, then Enter twice for the slowest."
+    if len(graph.network.packet_entry):
+        return "Press 9 for the packets, then D for the drops."
     if len(graph.call_rows):
         return "Press 4 for the CPUs, and each driver's DPCs and ISRs."
+    if not no_connections_reason(model):
+        return "Press 9 for the connections."
     if graph.logged_count:
         return "Press 2 for an activity's chain, or 7 to count the events."
     return "Press & to filter, or 7 to count the events."

@@ -24,11 +24,14 @@ class Links(NamedTuple):
     evidence: int = kinds.EXACT
 
 
-def add_kernel_links(draft: Draft, nodes: KernelNodes) -> None:
+def add_kernel_links(draft: Draft, nodes: KernelNodes) -> dict[str, list[Links]]:
+    """Returns them too, by kind."""
     if not len(nodes.context):
-        return
+        return {}
     modules = [import_module(f"{__name__}.{name.replace('-', '_')}") for name in kinds.KERNEL_LINK_KINDS]
-    found = in_parallel(lambda module: list(module.find(nodes)), modules)
-    for name, parts in zip(kinds.KERNEL_LINK_KINDS, found, strict=True):
+    results = in_parallel(lambda module: list(module.find(nodes)), modules)
+    found = dict(zip(kinds.KERNEL_LINK_KINDS, results, strict=True))
+    for name, parts in found.items():
         for source, target, row, evidence in parts:
             draft.add_links(source, target, row, kinds.LINK_KINDS.index(name), evidence)
+    return found

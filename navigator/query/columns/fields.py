@@ -1,4 +1,4 @@
-"""What payloads hold, as columns: the message, any field, and the addresses and ports of a packet."""
+"""What payloads hold, as columns: the message, and any field."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from decoders.base.arrays import Array
-from decoders.network.frames import TCP, UDP, Layers, address_text
 from decoders.schemas.columns import render_columns
 from decoders.schemas.decode import leaves
 from decoders.schemas.model import Field, Form
@@ -22,7 +21,6 @@ from navigator.query.columns.column import EventColumn, spelled
 from navigator.query.compare import Context
 from navigator.query.payload import test_field, test_message
 from navigator.query.syntax import Test
-from navigator.system.packets.frames import begins_frame, frame_at, frame_columns
 
 if TYPE_CHECKING:
     import polars as pl
@@ -61,7 +59,7 @@ class MessageColumn(EventColumn):
         return " ".join((self.value(model, row) or "")[:CELL_CHARACTERS].split())
 
 
-class _ManyValuedColumn(EventColumn):
+class ManyValuedColumn(EventColumn):
     """An event may have a list of values, and passes a test if any of them does."""
 
     is_field = True
@@ -83,7 +81,7 @@ class _ManyValuedColumn(EventColumn):
 
 
 @dataclass(frozen=True)
-class FieldColumn(_ManyValuedColumn):
+class FieldColumn(ManyValuedColumn):
     """A payload field, in all the event types that have one of this name."""
 
     needs_prefix: bool = False
@@ -198,44 +196,6 @@ def field_text(model: Model, row: int, path: str, *, full: bool = False) -> str:
     shown = values if full else values[: CELL_CHARACTERS // 2]
     text = ", ".join(value_text(model, row, chain[-1], value, full=full) for value in shown)
     return f"[{text}]" if _is_array(chain) else text
-
-
-class FrameColumn(_ManyValuedColumn):
-    """One of FRAME_FIELDS. Those that take either end of a packet hold both, in ascending order."""
-
-    @property
-    def _has_both_ends(self) -> bool:
-        return self.name not in ("ip.src", "ip.dst")
-
-    def values(self, model: Model, rows: Array, progress: Progress = silent) -> pl.Series:
-        import polars as pl
-
-        ends = [
-            pl.DataFrame({"row": at.astype(np.int64), "value": values})
-            for at, values in frame_columns(model.payloads, self.name, progress)
-        ]
-        value = pl.col("value").drop_nulls().sort()
-        by_row = pl.concat(ends).group_by("row").agg(value if self._has_both_ends else value.first())
-        wanted = pl.DataFrame({"row": rows.astype(np.int64)})
-        return wanted.join(by_row, "row", "left", maintain_order="left")["value"]
-
-    def value(self, model: Model, row: int) -> Any:
-        if not begins_frame(model.timeline.types[model.timeline.type[row]]):
-            return None
-        frame = frame_at(model.payloads, row)
-        layers = Layers(frame)
-        if self.name.endswith(".port"):
-            protocol = TCP if self.name == "tcp.port" else UDP
-            ports = (int(layers.port(protocol, destination=end)[0]) for end in (False, True))
-            return sorted(port for port in ports if port >= 0) or None
-        packet, size = frame.data[frame.starts[0] :], layers.address_size[0]
-        source, destination = (
-            address_text(packet[offset : offset + size].tobytes()) if offset >= 0 else None
-            for offset in (layers.source[0], layers.destination[0])
-        )
-        if self._has_both_ends:
-            return sorted(filter(None, (source, destination))) or None
-        return source if self.name == "ip.src" else destination
 
 
 DECLARED = (

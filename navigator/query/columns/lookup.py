@@ -6,14 +6,15 @@ from decoders.base.errors import UsageError
 from navigator.base.spelling import suggestion
 from navigator.base.value_types import ValueType
 from navigator.model import Model
-from navigator.query.columns import activity, code, duration, event_type, fields, origin, time
+from navigator.query.columns import activity, code, duration, event_type, fields, network, origin, time
 from navigator.query.columns.column import COLUMN_PREFIX, EventColumn
-from navigator.query.columns.fields import FIELD_PREFIX, FieldColumn, FrameColumn
+from navigator.query.columns.fields import FIELD_PREFIX, FieldColumn
+from navigator.query.columns.network import AddressColumn
 from navigator.system.packets.frames import FRAME_FIELDS
 
 COLUMNS: dict[str, EventColumn] = {
     name: column
-    for subject in (time, origin, event_type, activity, duration, code, fields)
+    for subject in (time, origin, event_type, activity, duration, code, network, fields)
     for column in subject.DECLARED
     for name in (*column.aliases, column.name)
 }
@@ -50,7 +51,9 @@ def find_column(model: Model, name: str) -> EventColumn | None:
     if model.payloads.types_with(path):
         return field_column(path)
     if path.casefold() in FRAME_FIELDS:
-        return FrameColumn(path.casefold(), ValueType.ANY, "A field of a captured packet.", is_sparse=True)
+        return AddressColumn(
+            path.casefold(), ValueType.ANY, "An end of a packet or a socket.", is_sparse=True
+        )
     return None
 
 

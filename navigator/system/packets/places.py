@@ -27,10 +27,10 @@ class CapturePoint:
     component: str
     edge: str
     direction: str
-    drop_reason: str | None = None
+    drop_reason: str = ""
 
     def __str__(self) -> str:
-        if self.drop_reason is not None:
+        if self.drop_reason:
             return f"dropped at {self.component}: {self.drop_reason}"
         return " ".join(filter(None, (self.component, self.edge, self.direction)))
 
@@ -103,7 +103,7 @@ def _pktmon_place(payloads: Payloads, row: int, fields: dict[str, Any], *, is_dr
         names.get((machine, component), f"component {component}"),
         names.get((machine, component, edge), f"edge {edge}"),
         _DIRECTIONS.get(direction, ""),
-        f"{_drop_reason(payloads, row, reason)} (location {location})" if is_drop else None,
+        f"{_drop_reason(payloads, row, reason)} (location {location})" if is_drop else "",
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from decoders.network.frames import summaries
+from decoders.network.summaries import summaries
 from navigator.system.packets import frames
 from navigator.system.packets.places import place_at
 from navigator.system.system import System

@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from decoders.base.arrays import Array, distinct
-from navigator.base.progress import Progress
-from navigator.graph.packets import PACKET, assumed_packets
+from decoders.base.arrays import Array, find, ranges, sorted_with_order
+from navigator.base.ownership import cached_on_owner
+from navigator.base.series import texts_at
+from navigator.graph.graph import Graph
+from navigator.graph.packets import assumed_packets
 from navigator.model import Model
+from navigator.system.labels import merge_labels
+from navigator.system.network.building import network_of
 from navigator.system.packets import frames
-from navigator.system.packets.places import places_of
 from navigator.system.packets.texts import no_packets_reason
 
 if TYPE_CHECKING:
@@ -23,10 +26,6 @@ _JOINED_BY_CONTENT = (
 )
 
 
-def evidence_remarks(table: pl.DataFrame) -> list[str]:
-    return [_JOINED_BY_CONTENT] if (table["evidence"] == "assumed").any() else []
-
-
 def no_capture_reason(model: Model) -> str | None:
     """None if the trace has packets."""
     if any(map(frames.carries_frame, model.timeline.types)):
@@ -35,67 +34,101 @@ def no_capture_reason(model: Model) -> str | None:
     return no_packets_reason(model) or advice
 
 
-def packet_paths(model: Model, selected: Array | None, progress: Progress) -> pl.DataFrame:
-    """All about each packet that needs no look at its frame. `rows` lists its sightings."""
-    import polars as pl
+@cached_on_owner
+def _sightings(graph: Graph) -> tuple[Array, Array]:
+    """Packet `n` has the entries `entries[offsets[n]:offsets[n + 1]]` of the network layer."""
+    entries = np.flatnonzero(graph.network.packet_of >= 0)
+    packets, order = sorted_with_order(graph.network.packet_of[entries])
+    offsets = np.searchsorted(packets, np.arange(len(graph.network.packet_entry) + 1))
+    return offsets, entries[order].astype(np.int32)
 
-    payloads, graph, time_ns = model.payloads, model.graph, model.timeline.time_ns
-    kind = graph.kind_names.index(PACKET) if PACKET in graph.kind_names else -1
-    rows, nodes = frames.frame_rows(payloads), np.flatnonzero(graph.kind == kind)
-    node_of = np.full(len(time_ns), -1, np.int32)
-    node_of[graph.events_of(nodes)] = np.repeat(nodes, np.diff(graph.member_offsets)[nodes])
-    # A packet goes by its first event. A frame that no rule gathered is a packet by itself.
-    owner = rows.copy()
-    gathered = node_of[rows] >= 0
-    owner[gathered] = graph.first[node_of[rows[gathered]]]
-    if selected is not None:
-        wanted = np.isin(owner, distinct(owner[selected[rows]]))
-        rows, owner = rows[wanted], owner[wanted]
 
-    numbers, places = places_of(payloads, rows, progress)
-    texts = pl.DataFrame(
-        [
-            (place.component, place.direction or None, place.drop_reason, place.drop_reason and str(place))
-            for place in places
-        ],
-        dict.fromkeys(("path", "direction", "reason", "drop"), pl.String),
-        orient="row",
-    )
-    is_drop, is_assumed = pl.col("drop").is_not_null(), pl.col("node").is_in(assumed_packets(graph))
-    table = (
-        pl.DataFrame({"owner": owner, "index": rows, "time_ns": time_ns[rows], "node": node_of[rows]})
-        .hstack(texts[numbers])
-        .with_columns(place=pl.when(is_drop).then("path"))
-        .group_by("owner", maintain_order=True)
-        .agg(
-            pl.col("index", "time_ns", "direction", "node").first(),
-            # A component logs a packet at both of its edges.
-            pl.col("path").filter(pl.col("path").ne_missing(pl.col("path").shift())),
-            pl.col("drop", "place", "reason").drop_nulls().first(),
-            drops=pl.col("drop").filter(is_drop),
-            duration_ns=pl.col("time_ns").last() - pl.col("time_ns").first(),
-            sightings=pl.len(),
-            rows=pl.col("index"),
-            drop_rows=pl.col("index").filter(is_drop),
+class Packets:
+    """Those of which a mask selects any sighting, in time order. The methods take positions among them."""
+
+    def __init__(self, model: Model, selected: Array | None) -> None:
+        self.model, self.network, known = model, network_of(model.payloads), model.graph.network
+        self.events = self.network.events
+        self.numbers = np.arange(len(known.packet_entry))
+        if selected is not None and len(self.numbers):
+            seen = known.packet_of[selected[self.events.row]]
+            self.numbers = np.flatnonzero(np.bincount(seen[seen >= 0]))
+        self.entry, self.is_dropped = known.packet_entry[self.numbers], known.is_dropped[self.numbers]
+        self.row, self.node = self.events.row[self.entry], known.packet_node[self.numbers]
+        self.is_gathered = (self.node >= 0) & ~model.graph.is_network_step(self.node)
+        """Whether the rule `packet` made it."""
+        self.is_assumed = find(assumed_packets(model.graph), self.node) >= 0
+        self.is_resent = find(known.resent_entries, self.entry) >= 0
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @property
+    def evidence_remarks(self) -> list[str]:
+        return [_JOINED_BY_CONTENT] if self.is_assumed.any() else []
+
+    def evidence(self, at: Array) -> pl.Series:
+        """Null for a frame that is not pktmon's."""
+        return texts_at(["exact", "assumed"], np.where(self.is_gathered[at], self.is_assumed[at], -1))
+
+    def counts(self, at: Array) -> Array:
+        offsets, _ = _sightings(self.model.graph)
+        return offsets[self.numbers[at] + 1] - offsets[self.numbers[at]]
+
+    def sightings(self, at: Array) -> tuple[Array, Array]:
+        """Packet after packet: whose each is, as a position in `at`, and its entry."""
+        (offsets, entries), numbers = _sightings(self.model.graph), self.numbers[at]
+        return np.repeat(np.arange(len(at)), self.counts(at)), entries[
+            ranges(offsets[numbers], offsets[numbers + 1])
+        ]
+
+    def rows(self, at: Array) -> Array:
+        return self.events.row[self.sightings(at)[1]]
+
+    def duration_ns(self, at: Array) -> Array:
+        (offsets, entries), time_ns = _sightings(self.model.graph), self.model.timeline.time_ns
+        last = self.events.row[entries[offsets[self.numbers[at] + 1] - 1]]
+        return time_ns[last] - time_ns[self.row[at]]  # type: ignore[no-any-return]
+
+    def arrivals(self, at: Array) -> tuple[Array, Array, Array, list[str]]:
+        """As `sightings`, for the first at each component on the way. Then its number among the names."""
+        owners, entries = self.sightings(at)
+        names = [place.component for place in self.network.places]
+        components, names = merge_labels(self.events.place[entries], names)
+        is_new = (np.diff(owners, prepend=-1) != 0) | (np.diff(components, prepend=-1) != 0)
+        return owners[is_new], entries[is_new], components[is_new], names
+
+    def paths(self, at: Array) -> pl.Series:
+        import polars as pl
+
+        owners, _, components, names = self.arrivals(at)
+        table = pl.DataFrame({"owner": pl.Series(owners).set_sorted(), "path": texts_at(names, components)})
+        return table.group_by("owner", maintain_order=True).agg("path")["path"]
+
+    def drops(self, at: Array) -> pl.DataFrame:
+        """A row for each packet, of nulls unless it was dropped.
+
+        A packet counts once, at the first place, but keeps every reason that was given for its drop.
+        """
+        import polars as pl
+
+        places, dropped = self.network.places, np.flatnonzero(self.is_dropped[at])
+        owners, entries = self.sightings(at[dropped])
+        place = self.events.place[entries]
+        is_drop = np.array([bool(each.drop_reason) for each in places], np.bool_)[place]
+        place, later = place[is_drop], pl.col("drop").unique(maintain_order=True).slice(1).str.join("; ")
+        found = pl.DataFrame(
+            {
+                "owner": dropped[owners[is_drop]],
+                "place": texts_at([each.component for each in places], place),
+                "reason": texts_at([each.drop_reason for each in places], place),
+                "drop": texts_at(list(map(str, places)), place),
+                "rows": self.events.row[entries[is_drop]],
+            }
         )
-        .with_columns(
-            evidence=pl.when(is_assumed)
-            .then(pl.lit("assumed"))
-            .when(pl.col("node") >= 0)
-            .then(pl.lit("exact"))
+        found = found.group_by("owner").agg(pl.col("place", "reason", "drop").first(), "rows", later=later)
+        found = found.with_columns(
+            pl.concat_str(name, pl.col("later").replace("", None), separator="; ", ignore_nulls=True)
+            for name in ("drop", "reason")
         )
-    )
-    return _with_later_drops(table)
-
-
-def _with_later_drops(table: pl.DataFrame) -> pl.DataFrame:
-    """A packet counts once, but keeps every reason that was given for its drop."""
-    import polars as pl
-
-    later = pl.col("drops").list.unique(maintain_order=True).list.slice(1).list.join("; ").replace("", None)
-    return table.with_columns(
-        pl.when(pl.col(name).is_not_null())
-        .then(pl.concat_str(name, later, separator="; ", ignore_nulls=True))
-        .alias(name)
-        for name in ("drop", "reason")
-    )
+        return pl.DataFrame({"owner": np.arange(len(at))}).join(found, "owner", "left", maintain_order="left")

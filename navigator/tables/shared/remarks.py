@@ -6,6 +6,7 @@ import numpy as np
 
 from decoders.base.arrays import Array, distinct, find
 from navigator.base.units import counted
+from navigator.graph.network.trails import has_trail
 from navigator.graph.packets import assumed_packets, is_assumed_packet
 from navigator.model import Model
 
@@ -51,6 +52,15 @@ def guess_remarks(model: Model, nodes: Array | None) -> list[str]:
     if not count:
         return []
     return [f"this is a guess, with {counted(count, 'packet')} joined by content and not by ID"]
+
+
+def trail_remarks(model: Model, nodes: Array) -> list[str]:
+    """One remark if the journey of any of these activities crosses the layers of the network stack."""
+    if not has_trail(model.graph, nodes):
+        return []
+    return [
+        "the links between the network's layers are assumed, from sequence numbers, byte counts and order"
+    ]
 
 
 def resolved(model: Model, activity: str) -> tuple[int, list[str]]:

@@ -62,3 +62,10 @@ def no_activities_reason(selection: Selection) -> str:
 def activity_durations(graph: Graph, nodes: Array) -> pl.Series:
     """Null for one whose span lacks a half, or whose own events are not in the trace."""
     return nullable(graph.duration_ns[nodes], (graph.duration_ns[nodes] < 0) | ~graph.has_events(nodes))
+
+
+def journey_nodes(selection: Selection) -> Array:
+    """A segment or a socket's receive is on the journey of its packet or request, and would count it again."""
+    graph, nodes = selection.model.graph, selected_nodes(selection)
+    is_part = graph.is_network_step(nodes) & ~graph.is_packet(nodes)
+    return nodes[~is_part] if (graph.is_logged(nodes) & ~is_part).any() else nodes

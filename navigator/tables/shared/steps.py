@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +11,11 @@ from decoders.base.arrays import Array, groups
 from decoders.base.workers import in_parallel
 from navigator.graph.journeys import journeys
 from navigator.model import Model
+from navigator.system.network.layer import LAYER_NAMES
 from navigator.system.packets.frames import carries_frame, is_drop
 from navigator.system.packets.places import places_of
 from navigator.system.packets.texts import sighting_text
+from navigator.system.stack_layers import layer_names, step_labels
 
 _BATCH = 20_000
 
@@ -25,6 +28,7 @@ class JourneyRow:
     name: str
     label: str
     """The name, with `start` or `stop` where only the opcode says so."""
+    layer: str | None
     cpu: int
     node: int
     count: int
@@ -58,7 +62,7 @@ def _sighting_types(model: Model) -> Array:
 
 def journey_rows(model: Model, node: int) -> list[JourneyRow]:
     graph, timeline = model.graph, model.timeline
-    labels, label_of_type = model.payloads.labels
+    labels, label_of_type = step_labels(model.payloads)
     found = journeys(graph, np.array([node]), label_of_type, _sighting_types(model))
     nodes = graph.node_of[found.row]
     kernel = np.flatnonzero(graph.is_kernel(nodes))
@@ -81,6 +85,7 @@ def journey_rows(model: Model, node: int) -> list[JourneyRow]:
             delta_ns,
             model.payloads.schemas[kind].name,
             labels[label_of_type[kind]],
+            layer_names(model.payloads)[kind],
             cpu,
             own,
             count,
@@ -94,9 +99,15 @@ def journey_rows(model: Model, node: int) -> list[JourneyRow]:
     ]
 
 
+def crosses_layers(rows: Sequence[JourneyRow]) -> bool:
+    """Whether a journey is of network data, and has several layers to tell apart."""
+    layers = {row.layer for row in rows if row.layer}
+    return len(layers) > 1 and not layers.isdisjoint(LAYER_NAMES)
+
+
 def steps(model: Model, nodes: Array) -> Steps:
     """A packet's sightings go by where they were, since they all have one name."""
-    (labels, label_of_type), sighting = model.payloads.labels, _sighting_types(model)
+    (labels, label_of_type), sighting = step_labels(model.payloads), _sighting_types(model)
 
     def of_batch(start: int) -> tuple[Array, Array, Array]:
         found = journeys(model.graph, nodes[start : start + _BATCH], label_of_type, sighting)

@@ -15,7 +15,7 @@ from navigator.index.short_names import short_name
 from navigator.model import Model
 from navigator.query import Selection
 from navigator.tables import ask
-from navigator.tables.shared.selected import selected_nodes
+from navigator.tables.shared.selected import journey_nodes, selected_nodes
 from navigator.tables.shared.steps import steps
 from navigator.tui import words
 from navigator.tui.actions import action
@@ -82,7 +82,7 @@ def _show_worst(nav: Navigator, selected: Array | None, step: str) -> None:
     model = nav.model
 
     def work(_: object) -> tuple[int, int]:
-        found = steps(model, selected_nodes(Selection(model, given_activities=selected)))
+        found = steps(model, journey_nodes(Selection(model, given_activities=selected)))
         cases = np.flatnonzero(found.key == found.names.index(step))
         worst = cases[found.delta_ns[cases].argmax()]
         return int(found.end_row[worst]), int(found.delta_ns[worst])

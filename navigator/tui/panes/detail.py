@@ -21,6 +21,7 @@ from navigator.query.columns.lookup import field_column
 from navigator.system.packets.texts import sighting_text
 from navigator.system.stacks.join import stack_of
 from navigator.tui import words
+from navigator.tui.network.entries import connection_entries, header_entries
 from navigator.tui.text import DIM, IDENTITY, KERNEL, WARNING
 from navigator.tui.widgets.entry_list import Entry, EntryList
 
@@ -52,6 +53,7 @@ def _payload(model: Model, row: int) -> Iterator[Entry]:
         yield Entry("fault", f"{text}: {event.fault}", WARNING)
     if sighting := sighting_text(model, row):
         yield Entry("packet", sighting)
+        yield from header_entries(model, row)
     if event.message:
         yield Entry("message", event.message.replace("\r\n", "\n").strip())
     for path, chain in schema.paths.items():
@@ -93,6 +95,7 @@ def _links(model: Model, row: int) -> Iterator[Entry]:
         role = "no activity" if not linked else "cause" if linked[1] else "effect"
         text = f"{role} {model.names.short_id(related)}  {model.names.guid(related)}"
         yield _entry(model, row, "related", text, IDENTITY)
+    yield from connection_entries(model, row)
     if duration := COLUMNS["duration"].text(model, row):
         yield _entry(model, row, "duration", duration)
     span = span_at(model, row)

@@ -9,9 +9,10 @@ import numpy as np
 
 from navigator.base.units import duration_text
 from navigator.graph import kinds
+from navigator.graph.network.trails import has_trail, trails
 from navigator.graph.packets import is_assumed_packet
 from navigator.model import Model
-from navigator.tables.shared.steps import JourneyRow, journey_rows
+from navigator.tables.shared.steps import JourneyRow, crosses_layers, journey_rows
 from navigator.tui import words
 from navigator.tui.controller import Navigator
 from navigator.tui.state import Window
@@ -21,6 +22,7 @@ from navigator.tui.widgets.grid import Grid, GridColumn
 _MOST_EVENTS = 50_000
 _COLUMNS = [
     GridColumn("", right=True),
+    GridColumn("", least=9, optional=True),
     GridColumn("", least=18, keep_end=True),
     GridColumn("", right=True),
     GridColumn("", right=True),
@@ -35,6 +37,7 @@ class JourneyPane(Grid):
         self._shown: int | None = None
         self.steps: list[JourneyRow] = []
         self._drops: list[str] = []
+        self._names_layers = False
 
     def draw(self, width: int, height: int) -> Sequence[Cell]:
         """Why a packet was dropped stands whole under the steps, since its row may be cut or out of sight."""
@@ -53,6 +56,7 @@ class JourneyPane(Grid):
             return
         self.caption = [("journey of ", ""), *words.node_title(model, node)]
         size = len(model.graph.events(node)) + len(model.graph.links(node, backward=True))
+        size += len(model.graph.events_of(trails(model.graph, np.array([node]))[1]))
         if size > _MOST_EVENTS:
             self.clear(f"With {size:,} events and links it is too long to show. `etwnav journey` prints it.")
             return
@@ -72,6 +76,7 @@ class JourneyPane(Grid):
 
     def _fill(self, model: Model, result: tuple[list[JourneyRow], Line]) -> None:
         self.steps, verdict = result
+        self._names_layers = crosses_layers(self.steps)
         self._drops = list(dict.fromkeys(step.detail or "" for step in self.steps if step.is_drop))
         self.caption = [*self.caption, *verdict] if isinstance(self.caption, list) else verdict
         self.empty_text = "The activity has no events: it is only named as a related ID."
@@ -93,6 +98,7 @@ class JourneyPane(Grid):
                     BOLD if step.delta_ns == longest_ns else "",
                 )
             ],
+            [(step.layer or "" if self._names_layers else "", DIM)],
             [
                 (words.event_label(model, step.index), KERNEL if in_kernel else ""),
                 (f" ×{step.count:,}" if step.count > 1 else "", ""),
@@ -122,4 +128,8 @@ def _work(model: Model, node: int) -> tuple[list[JourneyRow], Line]:
             verdict += f", slower than {1000 * quicker // count / 10:g}%"
     if is_assumed_packet(graph, node):
         verdict += ", ~joined by content"
-    return journey_rows(model, node), [(verdict, "")]
+    rows = journey_rows(model, node)
+    if crosses_layers(rows):
+        verdict += f"; {duration_text(rows[-1].time_ns - rows[0].time_ns)} through the layers"
+        verdict += " ~assumed" if has_trail(graph, nodes) else ""
+    return rows, [(verdict, "")]

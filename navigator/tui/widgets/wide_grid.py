@@ -1,4 +1,4 @@
-"""A table that scrolls sideways, so that it can have any number of columns."""
+"""Grids for the rows of a table. One scrolls sideways, so that it can have any number of columns."""
 
 from __future__ import annotations
 
@@ -11,14 +11,26 @@ from navigator.tui.widgets.grid import GAP, SortableGrid, sort_arrow
 _LEAST_TEXT = 12
 
 
-class WideGrid(SortableGrid):
-    """`sort_asked` gets a column, and does the sorting."""
+class SheetGrid(SortableGrid):
+    """Its rows come sorted. `sort_asked` gets a column, and does the sorting."""
 
-    key_columns: Sequence[int] = ()
-    """They tell the rows apart, so they stay while the others scroll, as far as there is room."""
     sorted_by: tuple[int, bool] | None = None
     """The column, and whether the largest stand first."""
     sort_asked: Callable[[int], None]
+
+    def column_title(self, at: int) -> Cell:
+        arrow = sort_arrow(self.sorted_by[1]) if self.sorted_by and self.sorted_by[0] == at else ""
+        return [(self.columns[at].title + arrow, BOLD if at == self.column and self.active else DIM)]
+
+    @action("s", "Sort by the column; again reverses", hint="sort")
+    def sort(self) -> None:
+        if self.count:
+            self.sort_asked(self.column)
+
+
+class WideGrid(SheetGrid):
+    key_columns: Sequence[int] = ()
+    """They tell the rows apart, so they stay while the others scroll, as far as there is room."""
     column_moved: Callable[[], None]
     _first = 0
     """The leftmost of the scrolling columns that is on screen."""
@@ -67,16 +79,7 @@ class WideGrid(SortableGrid):
         )
         return spread(titles, [(arrows, KEY)], width) if arrows.strip() else titles
 
-    def column_title(self, at: int) -> Cell:
-        arrow = sort_arrow(self.sorted_by[1]) if self.sorted_by and self.sorted_by[0] == at else ""
-        return [(self.columns[at].title + arrow, BOLD if at == self.column and self.active else DIM)]
-
     def _step_column(self, step: int) -> None:
         self.column = max(0, min(self.column + step, len(self.columns) - 1))
         self.repaint()
         self.column_moved()
-
-    @action("s", "Sort by the column; again reverses", hint="sort")
-    def sort(self) -> None:
-        if self.count:
-            self.sort_asked(self.column)

@@ -1,0 +1,1 @@
+"""Links between packets, and across the layers of the network stack."""

@@ -1,0 +1,141 @@
+"""The lists that the Packets view can show. Each is a table, with its own layout."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from navigator.base.units import duration_text
+from navigator.model import Model
+from navigator.tui import words
+from navigator.tui.sheets.sheet import Values
+from navigator.tui.text import DIM, IDENTITY, WARNING, Cell, Line
+from navigator.tui.widgets.grid import GridColumn
+
+
+@dataclass(frozen=True)
+class PageColumn:
+    name: str
+    """The table's column, by which it sorts."""
+    layout: GridColumn
+    cell: Callable[[Model, Values], Cell] | None = None
+    """By default, the column's own text."""
+
+
+@dataclass(frozen=True)
+class Page:
+    table: str
+    noun: str
+    columns: Sequence[PageColumn]
+    opens: str
+    """A word for what Enter does."""
+    key: str = ""
+    """The column by which the cursor follows the shared one."""
+
+
+def _number(name: str, title: str, from_width: int = 0) -> PageColumn:
+    return PageColumn(name, GridColumn(title, right=True, from_width=from_width, optional=True))
+
+
+def _end(name: str, least: int = 13) -> PageColumn:
+    return PageColumn(name, GridColumn(name, least=least, keep_end=True))
+
+
+def _guess(is_assumed: bool) -> Line:
+    return [("~", WARNING)] if is_assumed else []
+
+
+def _info(_: Model, row: Values) -> Cell:
+    if row["drop"]:
+        return [(row["drop"], WARNING), (f"  {row['info']}", "")]
+    return [*([("~retransmit ", WARNING)] if row["retransmit"] else []), (row["info"], "")]
+
+
+def _time_in_stack(_: Model, row: Values) -> Cell:
+    text = duration_text(row["duration_ns"]) if row["sightings"] > 1 else ""
+    return [*_guess(bool(text) and row["evidence"] == "assumed"), (text, "")]
+
+
+def _counted(name: str) -> Callable[[Model, Values], Cell]:
+    return lambda _, row: [*_guess(row["evidence"] == "assumed"), (f"{row[name]:,}", "")]
+
+
+PACKETS = Page(
+    "packets",
+    "packet",
+    [
+        PageColumn(
+            "time_ns",
+            GridColumn("time", right=True),
+            lambda model, row: words.time_text(model, row["time_ns"]),
+        ),
+        _end("source"),
+        _end("destination"),
+        PageColumn("protocol", GridColumn("proto", least=5)),
+        PageColumn("duration_ns", GridColumn("in stack", right=True, optional=True), _time_in_stack),
+        PageColumn("info", GridColumn("summary", fill=True, least=20), _info),
+        PageColumn(
+            "path",
+            GridColumn("path", least=24, keep_end=True, from_width=150),
+            lambda _, row: [(" → ".join(row["path"]), DIM)],
+        ),
+    ],
+    opens="journey",
+    key="index",
+)
+CONNECTIONS = Page(
+    "connections",
+    "connection",
+    [
+        PageColumn(
+            "connection",
+            GridColumn("#", right=True),
+            lambda _, row: [*_guess(row["evidence"] == "assumed"), (str(row["connection"]), IDENTITY)],
+        ),
+        PageColumn("protocol", GridColumn("", least=3)),
+        _end("local", 10),
+        _end("remote", 12),
+        PageColumn("process", GridColumn("process", least=8, optional=True)),
+        _number("bytes_sent", "sent"),
+        _number("bytes_received", "received"),
+        _number("packets", "packets", 120),
+        PageColumn(
+            "retransmits",
+            GridColumn("resent", right=True, optional=True),
+            lambda _, row: [(f"{row['retransmits']:,}", WARNING)] if row.get("retransmits") else "",
+        ),
+        PageColumn(
+            "drops",
+            GridColumn("drops", right=True, optional=True),
+            lambda _, row: [(f"{row['drops']:,}", WARNING)] if row.get("drops") else "",
+        ),
+        _number("requests", "requests", 100),
+        _number("start_ns", "start", 150),
+        _number("end_ns", "end", 170),
+    ],
+    opens="ladder",
+    key="connection",
+)
+DROPS = Page(
+    "packets_drops",
+    "kind of drop",
+    [
+        PageColumn("packets", GridColumn("packets", right=True), _counted("packets")),
+        PageColumn("place", GridColumn("component")),
+        PageColumn("reason", GridColumn("reason and location", fill=True, keep_end=True)),
+    ],
+    opens="packets",
+)
+HOPS = Page(
+    "packets_hops",
+    "hop",
+    [
+        PageColumn("direction", GridColumn("", least=2, optional=True)),
+        PageColumn("source", GridColumn("from", keep_end=True)),
+        PageColumn("target", GridColumn("to", keep_end=True)),
+        PageColumn("count", GridColumn("packets", right=True), _counted("count")),
+        *(_number(f"{name}_ns", name) for name in ("p50", "p99", "max")),
+    ],
+    opens="packets",
+)
+LADDER = Page("connections_ladder", "row", [], opens="journey", key="index")
