@@ -12,7 +12,7 @@ import pytest
 import navigator
 from navigator.base.cache import entries, private_folder
 from navigator.cli.reference import reference
-from navigator.demo import simulate
+from navigator.demo import DEMO_REQUESTS, simulate
 from tests.decoders.schemas import samples
 from tests.support.binaries import real_resources, write_dll
 from tests.support.commands import etwnav
@@ -108,7 +108,7 @@ def assert_shows(output, shown):
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     """What `etwnav demo --write lab.etl` writes."""
-    return simulate(tmp_path_factory.mktemp("docs") / "lab.etl").path
+    return simulate(tmp_path_factory.mktemp("docs") / "lab.etl", requests=DEMO_REQUESTS).path
 
 
 @pytest.fixture(autouse=True)

@@ -1,7 +1,7 @@
-"""A simulated machine with an instrumented NIC driver, which writes real ETL files."""
+"""A simulated machine with an instrumented NIC driver and a web server, which writes real ETL files."""
 
 from navigator.demo.machine import SESSION_NAME
-from navigator.demo.simulator import CAUSES, STYLES, simulate
+from navigator.demo.simulator import CAUSES, DEMO_REQUESTS, STYLES, simulate
 from navigator.demo.truth import Truth
 
-__all__ = ["CAUSES", "SESSION_NAME", "STYLES", "Truth", "simulate"]
+__all__ = ["CAUSES", "DEMO_REQUESTS", "SESSION_NAME", "STYLES", "Truth", "simulate"]

@@ -59,7 +59,7 @@ class Block:
         self._dpcs: list[_Work] = []
         self._runs: list[_Work] = []
         self._run_tids: list[Ints] = []
-        threads = machine.threads()
+        threads = machine.threads() + machine.server_threads()
         tids = [thread.tid for thread in threads]
         self._pid_of, self._priority_of = np.zeros((2, max(tids) + 1), np.int64)
         self._pid_of[tids] = [thread.pid for thread in threads]

@@ -18,6 +18,14 @@ _START, _STOP = 1, 2
 _VERBOSE = 5
 _IN_UINT32, _OUT_NTSTATUS = 8, 14
 _PERFINFO_BYTES = 16
+EVENT_HEADER = {
+    "tid": ("<u4", 8),
+    "pid": ("<u4", 12),
+    "ticks": ("<i8", 16),
+    "activity": ("<u8", 64),
+    "device": ("<u8", 72),
+}
+RELATED_ID = {"related": ("<u8", 88), "related_device": ("<u8", 96)}
 
 
 class Layout:
@@ -65,10 +73,7 @@ def _driver(
             (encode.ITEM_TRACELOGGING, encode.tracelogging_metadata(name, metadata)),
         ],
     )
-    offsets = {"tid": ("<u4", 8), "pid": ("<u4", 12), "ticks": ("<i8", 16)}
-    offsets |= {"activity": ("<u8", 64), "device": ("<u8", 72)}
-    if related:
-        offsets |= {"related": ("<u8", 88), "related_device": ("<u8", 96)}
+    offsets = EVENT_HEADER | (RELATED_ID if related else {})
     if array:
         offsets[fields[0]] = (f"({array},)<u4", len(template) - 4 * array)
     else:
@@ -79,6 +84,11 @@ def _driver(
 def _kernel(group: int, opcode: int, payload: bytes, **fields: tuple[str, int]) -> Layout:
     offsets = {name: (kind, _PERFINFO_BYTES + offset) for name, (kind, offset) in fields.items()}
     return Layout(encode.kernel_record(0, group, opcode, payload), {"ticks": ("<i8", 8), **offsets})
+
+
+def system_record(record: bytes) -> Layout:
+    """A finished record with a system header, which lacks only its time."""
+    return Layout(record, {"ticks": EVENT_HEADER["ticks"]})
 
 
 PACKET_START = _driver("TxPacket", _PACKETS, "Length", "Queue", opcode=_START)

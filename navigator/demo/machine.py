@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from ipaddress import IPv4Address
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +27,13 @@ HOUSEKEEPING_CPU = 0
 
 SYSTEM_PID, SENDER_PID, BACKUP_PID, INDEXER_PID = 4, 2140, 3312, 5208
 BACKUP_TID = 3316
+
+SERVER_PID = 6120
+SERVER_HOST, SERVER_PORT = "192.0.2.1", 80
+SERVER_IP, FIRST_CLIENT_IP = int(IPv4Address(SERVER_HOST)), int(IPv4Address("198.51.100.10"))
+_MAX_RECEIVE_QUEUES = 4
+_PROCESS, _THREAD, _IMAGE = 0x03, 0x05, 0x14
+_START, _RUNDOWN, _LOAD = 1, 3, 10
 
 
 def jitter(rng: np.random.Generator, low_ns: int, high_ns: int, count: int) -> Ints:
@@ -52,6 +61,9 @@ SENDER = Image(_VOLUME + "lab\\sender.exe", 0x7FF6_1A20_0000, 0x3_0000, SENDER_P
 BACKUP = Image(_VOLUME + "lab\\backup.exe", 0x7FF7_52C0_0000, 0x8_0000, BACKUP_PID)
 INDEXER = Image(_VOLUME + "lab\\indexer.exe", 0x7FF6_E410_0000, 0x6_0000, INDEXER_PID)
 NTDLL = Image(_VOLUME + "Windows\\System32\\ntdll.dll", 0x7FFC_2B70_0000, 0x21_0000)
+LABWEB = Image(_SYSTEM32 + "drivers\\labweb.sys", 0xFFFF_F805_4160_0000, 0x3_0000)
+LABFILTER = Image(_SYSTEM32 + "drivers\\labfilter.sys", 0xFFFF_F805_4180_0000, 0x1_0000)
+SERVER = Image(_VOLUME + "lab\\webserver.exe", 0x7FF7_0B30_0000, 0x5_0000, SERVER_PID)
 _DRIVERS = (NTOSKRNL, HAL, NDIS, TCPIP, STORPORT, LABNIC, LABGPU)
 _PROGRAMS = (SENDER, BACKUP, INDEXER)
 
@@ -122,6 +134,16 @@ INDEXING = _code(
     _addresses_in(INDEXER, 0x1_88D2),
     _addresses_in(INDEXER, 0x2_0A4E, 0x1_8910),
 )
+_FILTERING = _addresses_in(LABFILTER, 0x21C6) + _addresses_in(NDIS, 0x6E41)
+WEB_ISR = _code(_INTERRUPT, LABWEB, 0x1300)
+WEB_DPC = _code(_DPC_QUEUE, LABWEB, 0x2600, _FILTERING, _addresses_in(TCPIP, 0x7_3D18) + _FILTERING)
+SERVING = _code(
+    _USER_THREAD,
+    SERVER,
+    0x1400,
+    _addresses_in(SERVER, 0x8A52),
+    _addresses_in(TCPIP, 0x4_E630) + _SYSTEM_CALL + _addresses_in(SERVER, 0x3C17),
+)
 
 
 class Thread(NamedTuple):
@@ -161,6 +183,23 @@ class Machine:
     def indexer_tid(queue: Ints) -> Ints:
         return 5300 + 4 * queue
 
+    @property
+    def receive_queues(self) -> int:
+        """Of the web server's NIC. Each has a CPU, and a thread of the server on that CPU."""
+        return min(_MAX_RECEIVE_QUEUES, self.cpus - 1)
+
+    @staticmethod
+    def receive_cpu(queue: Ints) -> Ints:
+        return HOUSEKEEPING_CPU + 1 + queue
+
+    @staticmethod
+    def server_tid(queue: Ints) -> Ints:
+        return 6124 + 4 * queue
+
+    def server_threads(self) -> list[Thread]:
+        tids = self.server_tid(np.arange(self.receive_queues))
+        return [Thread(SERVER_PID, int(tid), f"serve {n}", 9, SERVING) for n, tid in enumerate(tids)]
+
     def threads(self) -> list[Thread]:
         queues = np.arange(self.queues)
         threads = [Thread(BACKUP_PID, BACKUP_TID, "copy", 8, BACKING_UP)]
@@ -184,21 +223,36 @@ class Machine:
 
     def rundown(self) -> list[bytes]:
         """The records that open the trace by naming every process, thread and image."""
-        process, thread, image = 0x03, 0x05, 0x14
-        entries = [(process, encode.process_payload(0, "Idle"))]
-        entries.append((process, encode.process_payload(SYSTEM_PID, "System")))
-        entries.append((thread, encode.thread_payload(0, 0)))
-        images = list(_DRIVERS)
-        for program in _PROGRAMS:
-            name = program.path.rpartition("\\")[2]
-            entries.append((process, encode.process_payload(program.pid, name, command_line=name)))
-            images += [program, NTDLL._replace(pid=program.pid)]
-        entries += [
-            (thread, encode.thread_payload(t.pid, t.tid, start_address=t.code.routine, name=t.name))
-            for t in self.threads()
-        ]
-        entries += [(image, encode.image_payload(i.path, i.base, i.size, pid=i.pid)) for i in images]
+        entries = [(_PROCESS, encode.process_payload(0, "Idle"))]
+        entries.append((_PROCESS, encode.process_payload(SYSTEM_PID, "System")))
+        entries.append((_THREAD, encode.thread_payload(0, 0)))
+        entries += _entries(_DRIVERS, _PROGRAMS, self.threads())
         return [
-            encode.kernel_record(START_TICKS + 1 + n, group, 3, payload, header="system", version=3)
+            encode.kernel_record(START_TICKS + 1 + n, group, _RUNDOWN, payload, header="system", version=3)
             for n, (group, payload) in enumerate(entries)
         ]
+
+    def server_start(self) -> list[bytes]:
+        """The records of the web server starting and its NIC's drivers loading, with no time yet."""
+        return [
+            encode.kernel_record(
+                0, group, _LOAD if group == _IMAGE else _START, payload, header="system", version=3
+            )
+            for group, payload in _entries((LABWEB, LABFILTER), (SERVER,), self.server_threads())
+        ]
+
+
+def _entries(
+    drivers: Sequence[Image], programs: Sequence[Image], threads: list[Thread]
+) -> list[tuple[int, bytes]]:
+    """The group and the payload of a record for each process, thread and image."""
+    entries, images = [], list(drivers)
+    for program in programs:
+        name = program.path.rpartition("\\")[2]
+        entries.append((_PROCESS, encode.process_payload(program.pid, name, command_line=name)))
+        images += [program, NTDLL._replace(pid=program.pid)]
+    entries += [
+        (_THREAD, encode.thread_payload(t.pid, t.tid, start_address=t.code.routine, name=t.name))
+        for t in threads
+    ]
+    return entries + [(_IMAGE, encode.image_payload(i.path, i.base, i.size, pid=i.pid)) for i in images]

@@ -95,6 +95,13 @@ def _log_descriptors(block: Block, traffic: Traffic) -> None:
         )
 
 
+def array_savings(bursts: Table) -> Ints:
+    """How many events fewer each burst would take with its descriptors in arrays. Only large ones may."""
+    size = bursts["packets"]
+    arrays = np.where(size > DPC_BUDGET, 2, 1)
+    return np.where((size >= DPC_BUDGET) & ~bursts["array"], size - arrays, 0)
+
+
 def _log_completions(block: Block, traffic: Traffic, *, reverse: bool) -> None:
     packets = traffic.packets
     if reverse:

@@ -47,12 +47,18 @@ def demo(
     force: Force = False,
     ascii_only: Ascii = False,
 ) -> None:
-    """Simulate a NIC driver with a few slow packets, and open its trace."""
-    from navigator.demo import simulate
+    """Simulate a NIC driver with a few slow packets and a web server, and open the trace."""
+    from navigator.demo import DEMO_REQUESTS, simulate
 
     def simulate_to(path: Path) -> None:
         with progress_bar() as progress:
-            simulate(path, events=events, seed=seed, progress=lambda done: progress("Simulating", done))
+            simulate(
+                path,
+                events=events,
+                seed=seed,
+                requests=DEMO_REQUESTS,
+                progress=lambda done: progress("Simulating", done),
+            )
 
     if write and write.exists() and not force:
         raise FileError(f"{write} exists; pass --force to replace it")
