@@ -7,7 +7,7 @@ import os
 import re
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from xml.etree import ElementTree
 
 from decoders.base.errors import UsageError
@@ -25,7 +25,8 @@ KERNEL_FLAGS = {
     "SampledProfile": "PROFILE",
 }
 PERF_DPC_QUEUE = 0x20040000
-"""Makes `queued` links exact. WPR's documentation gives it no name."""
+"""Makes `queued` links exact. WPR gets it as a mask, since its documentation lacks the name `DPCQueue`."""
+XPERF_DPC_QUEUE = "DPC_QUEUE"
 
 _NAME_HASH_PREFIX = bytes.fromhex("482c2db2c39047c887f81a15bfc130fb")
 _REGISTERED_PREFIX = "microsoft-windows-"
@@ -44,7 +45,32 @@ class Provider:
     """What Windows is asked for: a GUID, or a registered name."""
     keywords: int
     level: int
-    stack: bool
+    stack: bool = False
+    rundown: int = 0
+    """The keywords with which it is asked for its state when the capture starts."""
+
+
+_TCB, _SEND_PATH, _RECEIVE_PATH, _CONNECT_PATH, _CLOSE_PATH = 0x4, 1 << 32, 1 << 33, 1 << 34, 1 << 36
+NETWORK_PROVIDERS = (
+    # Only the verbose level has a send's completion. The rundown names the connections that are open already.
+    Provider(
+        "Microsoft-Windows-TCPIP",
+        "2f07e2ee-15db-40f1-90ef-9d7ba282188a",
+        _TCB | _SEND_PATH | _RECEIVE_PATH | _CONNECT_PATH | _CLOSE_PATH,
+        _LEVELS["verbose"],
+        rundown=_TCB | _CONNECT_PATH,
+    ),
+    # Datagram and stream sockets, from Winsock and from the transport, on the fast path and buffered.
+    Provider(
+        "Microsoft-Windows-Winsock-AFD", "e53c6823-7bb8-44bb-90dc-3f86090d48a6", 0x3F, _LEVELS["verbose"]
+    ),
+    # Requests, responses and connections.
+    Provider("Microsoft-Windows-HttpService", "dd5ef90a-6398-47a4-ad34-4dcecdef795f", 0x16, _LEVELS["info"]),
+    # IPv4 and IPv6.
+    Provider(
+        "Microsoft-Windows-Kernel-Network", "7dd42a49-5329-4832-8dfd-43d979153a88", 0x30, _LEVELS["info"]
+    ),
+)
 
 
 def name_guid(name: str) -> str:
@@ -92,13 +118,17 @@ def _number(text: str, most: int, what: str) -> int:
     return value or most
 
 
-def _parsed(providers: Sequence[str], name: str) -> list[Provider]:
+def _parsed(providers: Sequence[str], name: str, network: bool) -> list[Provider]:
     if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
         raise UsageError(f"a profile's name has only letters, digits, - and _, unlike {name!r}")
     found: dict[str, Provider] = {}
     for provider in map(parse_provider, providers):
         if found.setdefault(provider.target.lower(), provider) is not provider:
             raise UsageError(f"{provider.label} is named twice; give it once, with all its keywords")
+    for layer in NETWORK_PROVIDERS if network else ():
+        # The user's own keywords and level win, whether they gave the name or the GUID.
+        key = layer.label.lower() if layer.label.lower() in found else layer.target
+        found[key] = replace(found.get(key, layer), rundown=layer.rundown)
     return list(found.values())
 
 
@@ -106,9 +136,9 @@ def _add(parent: ElementTree.Element, tag: str, **attributes: object) -> Element
     return ElementTree.SubElement(parent, tag, {key: str(value) for key, value in attributes.items()})
 
 
-def wprp(providers: Sequence[str], *, name: str = "etwnav") -> str:
+def wprp(providers: Sequence[str], *, name: str = "etwnav", network: bool = False) -> str:
     """The text of a .wprp file. Its schema orders collectors, providers and profiles, system ones first."""
-    parsed = _parsed(providers, name)
+    parsed = _parsed(providers, name, network)
     root = ElementTree.Element("WindowsPerformanceRecorder", Version="1.0")
     profiles = _add(root, "Profiles")
     collectors = [_add(profiles, "SystemCollector", Id="SystemCollector", Name="NT Kernel Logger")]
@@ -131,6 +161,8 @@ def wprp(providers: Sequence[str], *, name: str = "etwnav") -> str:
         options = {"Level": provider.level, "NonPagedMemory": "true", "Stack": str(provider.stack).lower()}
         element = _add(profiles, "EventProvider", Id=own_id, Name=provider.target, **options)
         _add(_add(element, "Keywords"), "Keyword", Value=f"0x{provider.keywords:X}")
+        if provider.rundown:
+            _add(_add(element, "CaptureStateOnStart"), "Keyword", Value=f"0x{provider.rundown:X}")
 
     for mode in ("File", "Memory"):
         details = {"Description": "Activities, interrupts, DPCs and threads", "LoggingMode": mode}
@@ -149,20 +181,35 @@ def wprp(providers: Sequence[str], *, name: str = "etwnav") -> str:
 
 
 def command_lines(
-    providers: Sequence[str], path: str | os.PathLike[str], *, name: str = "etwnav"
+    providers: Sequence[str], path: str | os.PathLike[str], *, name: str = "etwnav", network: bool = False
 ) -> list[str]:
-    """Start and stop with wpr and the profile at `path`, then the same with xperf. For cmd and PowerShell."""
+    """Start and stop with wpr and the profile at `path`, then the same with xperf. For cmd and PowerShell.
+
+    With `network`, pktmon runs inside each of the two, and an empty line parts them.
+    """
+    parsed = _parsed(providers, name, network)
     specs = [
         f"{provider.target}:0x{provider.keywords:X}:{provider.level}" + (":'stack'" if provider.stack else "")
-        for provider in _parsed(providers, name)
+        for provider in parsed
     ]
     buffers = f"-BufferSize {_BUFFER_KB} -MinBuffers {_BUFFERS} -MaxBuffers {_BUFFERS}"
-    start = f"xperf -on {'+'.join(KERNEL_FLAGS.values())} -stackwalk Profile {buffers}"
+    xperf = f"xperf -on {'+'.join([*KERNEL_FLAGS.values(), XPERF_DPC_QUEUE])} -stackwalk Profile {buffers}"
     if specs:
-        start += f' -start {name} -on "{"+".join(specs)}" {buffers}'
-    return [
-        f'wpr -start "{os.fspath(path)}!{name}" -filemode',
-        "wpr -stop trace.etl",
-        start,
-        f"xperf -stop {name} -stop -d trace.etl" if specs else "xperf -d trace.etl",
+        xperf += f' -start {name} -on "{"+".join(specs)}" {buffers}'
+    xperf_stop = f"xperf -stop {name} -stop -d trace.etl" if specs else "xperf -d trace.etl"
+    wpr, wpr_stop = f'wpr -start "{os.fspath(path)}!{name}" -filemode', "wpr -stop trace.etl"
+    if not network:
+        return [wpr, wpr_stop, xperf, xperf_stop]
+
+    rundowns = [
+        f"xperf -capturestate {name} {provider.target}:0x{provider.rundown:X}:{provider.level}"
+        for provider in parsed
+        if provider.rundown
     ]
+    # pktmon records only frames and drops: it has no way to ask a provider for its state.
+    pktmon = [
+        "pktmon start --capture --comp all --type all --pkt-size 128 --file-name packets.etl",
+        "pktmon stop",
+    ]
+    both = "etwnav trace.etl packets.etl"
+    return [wpr, *pktmon, wpr_stop, both, "", xperf, *rundowns, *pktmon, xperf_stop, both]

@@ -4,10 +4,13 @@ import pytest
 
 from decoders.base.errors import UsageError
 from navigator.inputs.capture_profile import command_lines, name_guid, wprp
+from tests.demo.manifests import declared_events
+from tests.support.commands import etwnav
 from tests.support.graphs import opened
 from tests.support.shared import shared
 
 MY_PROVIDER = "b3864c38-4273-58c5-545b-8b3608343471"
+TCPIP = "2f07e2ee-15db-40f1-90ef-9d7ba282188a"
 GUID = "11223344-5566-7788-99aa-bbccddeeff00"
 PROVIDERS = ["MyProvider:0x1f:warning:stack", "{" + GUID.upper() + "}", "Microsoft-Windows-TCPIP::4"]
 
@@ -18,7 +21,8 @@ SCHEMA = {
     "SystemCollector": ("Id Name", "", "BufferSize Buffers"),
     "EventCollector": ("Id Name", "", "BufferSize Buffers"),
     "SystemProvider": ("Id", "", "Keywords Stacks"),
-    "EventProvider": ("Id Name", "Level NonPagedMemory Stack", "Keywords"),
+    "EventProvider": ("Id Name", "Level NonPagedMemory Stack", "Keywords CaptureStateOnStart"),
+    "CaptureStateOnStart": ("", "", "Keyword"),
     "Keywords": ("", "", "Keyword CustomKeyword"),
     "Stacks": ("", "", "Stack"),
     "Profile": ("Id Name Description DetailLevel LoggingMode", "", "Collectors"),
@@ -30,9 +34,10 @@ SCHEMA = {
 LEAF = ("Value", "", "")
 
 
+@pytest.mark.parametrize("network", [False, True])
 @pytest.mark.parametrize("providers", [PROVIDERS, ["Lab Nic", "LabNic"], []])
-def test_the_profile_follows_the_documented_schema(providers):
-    root = ElementTree.fromstring(wprp(providers).encode())
+def test_the_profile_follows_the_documented_schema(providers, network):
+    root = ElementTree.fromstring(wprp(providers, network=network).encode())
     ids = [(element.tag, element.get("Id")) for element in root.iter() if "Id" in element.attrib]
     assert len(ids) == len({name for _, name in ids})
     assert not any(set(name) & set(": ") for _, name in ids)
@@ -68,6 +73,69 @@ def test_command_lines():
     assert f""" -start etwnav -on "{MY_PROVIDER}:0x5:4:'stack'+{GUID}:0x1:2" """ in xperf
     assert xperf_stop == "xperf -stop etwnav -stop -d trace.etl"
     assert "-start" not in command_lines([], "a.wprp")[2]
+    assert "DPC_QUEUE" in xperf.split()[2].split("+")
+
+
+TCPIP_EVENTS = {1002, 1017, 1033, 1038, 1051, 1074, 1159, 1169, 1170, 1300, 1332, 1351, 1426}
+HTTP_EVENTS = {1, 2, 3, 4, 8, 9, 10, 11, 12, 16, 21, 22, 23, 24}
+
+
+@pytest.mark.parametrize(
+    ("manifest", "ids"),
+    [
+        ("windows-10/TCPIP", TCPIP_EVENTS),
+        ("windows-11/TCPIP", TCPIP_EVENTS),
+        (
+            "windows-10/Winsock-AFD",
+            {1000, 1001, *range(1003, 1008), 1009, 1017, 1018, 1021, 1024, 1027, 1030},
+        ),
+        ("windows-10/HttpService", HTTP_EVENTS),
+        ("windows-11/HttpService", HTTP_EVENTS),
+        ("windows-10/Kernel-Network", {*range(10, 16), *range(26, 32), 42, 43, 58, 59}),
+    ],
+)
+def test_a_network_capture_enables_the_events_of_each_layer(manifest, ids):
+    events = [event for event in declared_events(manifest) if event.id in ids]
+    assert {event.id for event in events} == ids
+    guid = events[0].provider
+    provider = ElementTree.fromstring(wprp([], network=True).encode()).find(
+        f"*/EventProvider[@Name='{guid}']"
+    )
+    keywords, level = provider.find("Keywords/Keyword").get("Value"), provider.get("Level")
+    assert [
+        event for event in events if not event.keywords & int(keywords, 16) or event.level > int(level)
+    ] == []
+    assert any(f"{guid}:{keywords}:{level}" in line for line in command_lines([], "a.wprp", network=True))
+
+
+def test_a_network_capture_asks_for_the_open_connections():
+    (asked,) = ElementTree.fromstring(wprp([], network=True).encode()).findall(".//*[CaptureStateOnStart]")
+    keywords = asked.find("CaptureStateOnStart/Keyword").get("Value")
+    rundown = next(event for event in declared_events("windows-11/TCPIP") if event.id == 1300)
+    assert asked.get("Name") == rundown.provider
+    assert int(keywords, 16) & rundown.keywords
+    assert f"xperf -capturestate etwnav {TCPIP}:{keywords}:5" in command_lines([], "a.wprp", network=True)
+
+
+@pytest.mark.parametrize("name", ["microsoft-windows-tcpip", "{" + TCPIP.upper() + "}"])
+def test_a_named_network_provider_keeps_its_own_keywords(name):
+    root = ElementTree.fromstring(wprp([f"{name}:0x80:2"], network=True).encode())
+    own, *others = root.iter("EventProvider")
+    assert (own.find("Keywords/Keyword").get("Value"), own.get("Level")) == ("0x80", "2")
+    assert own.find("CaptureStateOnStart") is not None
+    assert len(others) == 3
+    assert TCPIP not in [other.get("Name") for other in others]
+
+
+def test_each_way_to_capture_the_network_ends_by_opening_both_files(tmp_path):
+    result = etwnav("profile", "--network", "-o", tmp_path / "n.wprp")
+    assert TCPIP in (tmp_path / "n.wprp").read_text()
+    ways = [way.splitlines() for way in result.out.split("\n\n")]
+    assert [way[0].split()[0] for way in ways] == ["wpr", "xperf"]
+    for *_, start_pktmon, stop_pktmon, stop, opening in ways:
+        assert start_pktmon.startswith("pktmon start --capture ")
+        assert stop_pktmon == "pktmon stop"
+        assert opening.split() == ["etwnav", stop.split()[-1], start_pktmon.split()[-1]]
 
 
 def test_names_hash_to_the_guids_of_real_providers():

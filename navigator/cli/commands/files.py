@@ -61,6 +61,7 @@ def export(
     "profile",
     "etwnav profile Lab.Nic -o lab.wprp",
     "etwnav profile Lab.Nic:0x5:4:stack 2f07e2ee-15db-40f1-90ef-9d7ba282188a -o both.wprp",
+    "etwnav profile --network -o network.wprp",
 )
 def profile(
     providers: Annotated[
@@ -70,12 +71,15 @@ def profile(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", help="The profile to write.")
     ] = Path("etwnav.wprp"),
+    network: Annotated[
+        bool, typer.Option("--network", help="Also record packets, drops, TCP, UDP, sockets and HTTP.sys.")
+    ] = False,
     force: Force = False,
 ) -> None:
     """Write a WPR capture profile with the kernel flags that links need, and print how to run it."""
     from navigator.inputs.capture_profile import command_lines, wprp
 
-    text = wprp(providers or [])
+    text = wprp(providers or [], network=network)
     try:
         with output.open("w" if force else "x", encoding="utf-8") as file:
             file.write(text)
@@ -84,7 +88,7 @@ def profile(
     except OSError as error:
         raise FileError(f"cannot write {output}: {error.strerror}") from error
     warn(f"wrote {output}; capture from an elevated prompt, with either wpr or xperf")
-    say(*command_lines(providers or [], output))
+    say(*command_lines(providers or [], output, network=network))
 
 
 @command("cache", "etwnav cache", "etwnav cache clear")
