@@ -32,6 +32,8 @@ STATED = [
     ("demo.md", "A 5.6 ms `storport.sys` DPC", "dpcisr lab.etl", "dpc storport.sys 5.59 ms"),
     ("demo.md", "5.3 ms late", "gaps lab.etl -f 'name == TimerTick' --over 16ms", "20.3 ms"),
     ("demo.md", "About five packets fail", "common lab.etl -f 'Status != 0'", "TxInterrupt 5 5"),
+    ("demo.md", "drops one request's packet", "packets lab.etl --drops", "labfilter.sys"),
+    ("demo.md", "answers 40 requests", "spans lab.etl --summary", "HttpRequest 40"),
     ("kernel.md", "|0.315105 s", "gaps lab.etl -f 'name == TimerTick' --over 16ms", "0.315105200"),
     (
         "packets.md",

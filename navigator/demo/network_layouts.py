@@ -176,7 +176,7 @@ TCP_SEND_DONE = _event(_TCPIP, 1426, _SEND_PATH, _POSTED, task=1417, level=_VERB
 
 
 def _kernel_network(id: int, middle: Fields) -> Layout:
-    """As in real traces, `seqnum` and `connid` are zero, and `connid` has eight bytes."""
+    """`seqnum` and `connid` are zero, as in real traces. `connid` has the manifest's four bytes."""
     fields: Fields = {
         "PID": _u32(SERVER_PID),
         "size": "<u4",
@@ -186,7 +186,7 @@ def _kernel_network(id: int, middle: Fields) -> Layout:
         "sport": struct.pack(">H", SERVER_PORT),
         **middle,
         "seqnum": _u32(0),
-        "connid": _u64(0),
+        "connid": _u32(0),
     }
     return _event(_KERNEL_NETWORK, id, 0x10, fields, task=10, opcode=id)
 

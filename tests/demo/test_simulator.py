@@ -63,6 +63,8 @@ class Event(NamedTuple):
 def name_of(kind):
     if kind.kind == "kernel":
         return KERNEL_NAMES.get((kind.group, kind.opcode), "rundown")
+    if not kind.tracelogging:
+        return f"{kind.provider}/{kind.id}"
     return kind.tracelogging[3:].partition(b"\0")[0].decode() + (f"/{kind.opcode}" if kind.opcode else "")
 
 
@@ -82,7 +84,8 @@ def read(path):
 
 def contexts(events, cpus):
     """Replays each CPU, checking its switches and nesting. Yields (event, thread, innermost routine)."""
-    threads = {thread.tid: thread for thread in machine.Machine(cpus).threads()}
+    host = machine.Machine(cpus)
+    threads = {thread.tid: thread for thread in (*host.threads(), *host.server_threads())}
     timeline = [(event.time_ns, False, event) for event in events if event.name != "rundown"]
     timeline += [(event.entry_ns, True, event) for event in events if event.name in ("isr", "dpc")]
     running, calls = defaultdict(int), defaultdict(list)
@@ -277,6 +280,8 @@ def test_progress_rises_and_can_cancel(tmp_path, short_stretches):
         ({"events": 999}, "at least 1,000"),
         ({"cpus": 2}, "3 to 256"),
         ({"seed": -1}, "zero or more"),
+        ({"requests": -1}, "zero or more requests"),
+        ({"events": 2000, "requests": 40, "displace": True}, "40 requests take"),
         ({"cause": "gremlins"}, "choose from dpc-wait"),
         ({"style": "x"}, "choose from stop"),
     ],
@@ -287,5 +292,6 @@ def test_wrong_arguments_are_named(tmp_path, arguments, message):
 
 
 def test_an_uncompressed_trace_needs_no_compiler(tmp_path):
-    script = "import sys, navigator.demo as d; d.simulate(sys.argv[1]); sys.exit('numba' in sys.modules)"
+    script = "import sys, navigator.demo as d; d.simulate(sys.argv[1], requests=9)\n"
+    script += "sys.exit('numba' in sys.modules)"
     subprocess.run([sys.executable, "-c", script, tmp_path / "t.etl"], check=True)
