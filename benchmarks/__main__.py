@@ -16,11 +16,13 @@ from pathlib import Path
 from benchmarks.probes import WARM_UP_EVENTS
 from benchmarks.shapes import shapes
 from navigator.base.units import duration_text
-from navigator.demo import simulate
+from navigator.demo import Truth, simulate
 
 _PEER_EVENTS = 200_000
 _FLIP = 'version = 1\n[[direction]]\nprovider = "Lab.Nic"\nevents = "{}"\ncause = "own"\n'
-_SECTIONS = ("index", "queries", "screen", "real", "shapes", "scale")
+_SECTIONS = ("index", "queries", "screen", "network", "real", "shapes", "scale")
+_EVENTS_PER_REQUEST = 58
+"""A request has 12 sightings, so over a fifth of the events are sightings."""
 
 
 def time_text(seconds: float) -> str:
@@ -60,9 +62,9 @@ class Run:
                 results[key].append(value)
         return {key: statistics.median(values) for key, values in results.items()}
 
-    def cold(self, path: Path, repeats: int = 0) -> dict[str, float]:
+    def cold(self, path: Path, repeats: int = 0, warm_up: Path | None = None) -> dict[str, float]:
         self.read_seconds = self.probe("read", path, repeats=1)["seconds"]
-        return self.probe("cold", path, self.tiny, empty="*", repeats=repeats)
+        return self.probe("cold", path, warm_up or self.tiny, empty="*", repeats=repeats)
 
     def against_peer(self, cold: dict[str, float], peer_rate: float) -> str:
         ratio = cold["events"] / cold["seconds"] / peer_rate
@@ -129,6 +131,27 @@ class Run:
             f"{time_text(found['hop'])}; {time_text(found['expand'])}",
             "50 ms",
         )
+
+    def network(self) -> None:
+        def serving(name: str, events: int) -> Truth:
+            requests = events // _EVENTS_PER_REQUEST
+            return simulate(self.folder / name, events=events, requests=requests, displace=True)
+
+        truth, warm_up = (
+            serving("network.etl", self.events),
+            serving("tiny-network.etl", 2 * WARM_UP_EVENTS).path,
+        )
+        cold = self.cold(truth.path, warm_up=warm_up)
+        row("Cold index of the network trace", self.against_peer(cold, self.peer_rate))
+        for name in ("packets", "connections", "flow"):
+            self.probe("whole_table", warm_up, name, repeats=1)  # Compiles whatever has not been.
+            found = self.probe("whole_table", truth.path, name)
+            size = f"{found['sightings']:,.0f} sightings on {len(truth.connections):,} connections"
+            row(
+                f"`{name}`, with {size}",
+                f"{time_text(found['seconds'])} for {found['rows']:,.0f} rows",
+                "2 s",
+            )
 
     def real(self) -> None:
         for name in ("dpc-isr-win7.etl", "dotnet-x64.etl.zip"):

@@ -146,6 +146,16 @@ def queries(path: str) -> dict[str, float]:
     return found
 
 
+def whole_table(path: str, name: str) -> dict[str, float]:
+    """Every row and column, on its first use in the process."""
+    from navigator.system.packets.frames import frame_rows
+
+    import_module("polars")
+    model, frames = open_model(path), []
+    elapsed = seconds(lambda: frames.append(answer(model, name).frame()))
+    return {"seconds": elapsed, "rows": len(frames[0]), "sightings": len(frame_rows(model.payloads, None))}
+
+
 def walk(path: str) -> dict[str, float]:
 
     from navigator.query import select
