@@ -11,6 +11,7 @@ import sys
 import tempfile
 import zipfile
 from collections import defaultdict
+from functools import cached_property
 from pathlib import Path
 
 from benchmarks.probes import WARM_UP_EVENTS
@@ -39,9 +40,15 @@ class Run:
         )
         self.cache = folder / "cache"
         self.tiny = simulate(folder / "tiny.etl", events=WARM_UP_EVENTS).path
-        self.big = simulate(folder / "big.etl", events=self.events).path
-        self.peer_rate = self.probe("peer", simulate(folder / "peer.etl", events=_PEER_EVENTS).path)["rate"]
         self.probe("cold", self.tiny, self.tiny, repeats=1)  # Compiles whatever has not been.
+
+    @cached_property
+    def big(self) -> Path:
+        return simulate(self.folder / "big.etl", events=self.events).path
+
+    @cached_property
+    def peer_rate(self) -> float:
+        return self.probe("peer", simulate(self.folder / "peer.etl", events=_PEER_EVENTS).path)["rate"]
 
     def probe(
         self, name: str, *arguments: object, empty: str = "", repeats: int = 0, **variables: str
@@ -137,12 +144,13 @@ class Run:
             requests = events // _EVENTS_PER_REQUEST
             return simulate(self.folder / name, events=events, requests=requests, displace=True)
 
-        truth, warm_up = (
-            serving("network.etl", self.events),
-            serving("tiny-network.etl", 2 * WARM_UP_EVENTS).path,
-        )
+        truth = serving("network.etl", self.events)
+        warm_up = serving("tiny-network.etl", 2 * WARM_UP_EVENTS).path
         cold = self.cold(truth.path, warm_up=warm_up)
-        row("Cold index of the network trace", self.against_peer(cold, self.peer_rate))
+        row(
+            "Cold index of the network trace",
+            f"{time_text(cold['seconds'])}, in {cold['memory'] / 1e9:.1f} GB",
+        )
         for name in ("packets", "connections", "flow"):
             self.probe("whole_table", warm_up, name, repeats=1)  # Compiles whatever has not been.
             found = self.probe("whole_table", truth.path, name)

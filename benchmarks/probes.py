@@ -148,12 +148,13 @@ def queries(path: str) -> dict[str, float]:
 
 def whole_table(path: str, name: str) -> dict[str, float]:
     """Every row and column, on its first use in the process."""
-    from navigator.system.packets.frames import frame_rows
+    from navigator.query import select
 
     import_module("polars")
     model, frames = open_model(path), []
     elapsed = seconds(lambda: frames.append(answer(model, name).frame()))
-    return {"seconds": elapsed, "rows": len(frames[0]), "sightings": len(frame_rows(model.payloads, None))}
+    sightings = int(select(model, "provider ~ PktMon and (id == 160 or id == 170)").sum())
+    return {"seconds": elapsed, "rows": len(frames[0]), "sightings": sightings}
 
 
 def walk(path: str) -> dict[str, float]:
