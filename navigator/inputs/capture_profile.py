@@ -201,12 +201,9 @@ def command_lines(
     if not network:
         return [wpr, wpr_stop, xperf, xperf_stop]
 
-    rundowns = [
-        f"xperf -capturestate {name} {provider.target}:0x{provider.rundown:X}:{provider.level}"
-        for provider in parsed
-        if provider.rundown
-    ]
-    # pktmon records only frames and drops: it has no way to ask a provider for its state.
+    asked = [f"{p.target}:0x{p.keywords | p.rundown:X}:{p.level}" for p in parsed if p.rundown]
+    rundowns = [f"xperf -capturestate {name} {spec}" for spec in asked]
+    # pktmon records only frames and drops: its reference has no option that asks a provider for its state.
     pktmon = [
         "pktmon start --capture --comp all --type all --pkt-size 128 --file-name packets.etl",
         "pktmon stop",

@@ -114,7 +114,9 @@ def test_a_network_capture_asks_for_the_open_connections():
     rundown = next(event for event in declared_events("windows-11/TCPIP") if event.id == 1300)
     assert asked.get("Name") == rundown.provider
     assert int(keywords, 16) & rundown.keywords
-    assert f"xperf -capturestate etwnav {TCPIP}:{keywords}:5" in command_lines([], "a.wprp", network=True)
+    (line,) = [line for line in command_lines([], "a.wprp", network=True) if "-capturestate" in line]
+    assert line.startswith(f"xperf -capturestate etwnav {TCPIP}:")
+    assert int(line.split(":")[1], 16) & rundown.keywords
 
 
 @pytest.mark.parametrize("name", ["microsoft-windows-tcpip", "{" + TCPIP.upper() + "}"])
