@@ -12,7 +12,7 @@ import pytest
 import navigator
 from navigator.base.cache import entries, private_folder
 from navigator.cli.reference import reference
-from navigator.demo import simulate
+from navigator.demo import DEMO_REQUESTS, simulate
 from tests.decoders.schemas import samples
 from tests.support.binaries import real_resources, write_dll
 from tests.support.commands import etwnav
@@ -32,6 +32,8 @@ STATED = [
     ("demo.md", "A 5.6 ms `storport.sys` DPC", "dpcisr lab.etl", "dpc storport.sys 5.59 ms"),
     ("demo.md", "5.3 ms late", "gaps lab.etl -f 'name == TimerTick' --over 16ms", "20.3 ms"),
     ("demo.md", "About five packets fail", "common lab.etl -f 'Status != 0'", "TxInterrupt 5 5"),
+    ("demo.md", "drops one request's packet", "packets lab.etl --drops", "labfilter.sys"),
+    ("demo.md", "answers 40 requests", "spans lab.etl --summary", "HttpRequest 40"),
     ("kernel.md", "|0.315105 s", "gaps lab.etl -f 'name == TimerTick' --over 16ms", "0.315105200"),
     (
         "packets.md",
@@ -108,7 +110,7 @@ def assert_shows(output, shown):
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     """What `etwnav demo --write lab.etl` writes."""
-    return simulate(tmp_path_factory.mktemp("docs") / "lab.etl").path
+    return simulate(tmp_path_factory.mktemp("docs") / "lab.etl", requests=DEMO_REQUESTS).path
 
 
 @pytest.fixture(autouse=True)
