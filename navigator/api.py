@@ -240,9 +240,11 @@ class Trace:
         """The steps that make the selected activities slower than the others of their name."""
         return self._table("why", filter, narrowing)
 
-    def common(self, filter: str, **narrowing: Unpack[Narrowing]) -> pl.DataFrame:
-        """The causes that the selected activities share."""
-        return self._table("common", filter, narrowing)
+    def common(
+        self, filter: str | None = None, *, at: str | None = None, **narrowing: Unpack[Narrowing]
+    ) -> pl.DataFrame:
+        """The causes that the selected activities share, or with `at` all their causes of that name."""
+        return self._table("common", filter, narrowing, at=at)
 
     def group(
         self,

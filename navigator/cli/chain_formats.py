@@ -8,12 +8,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from navigator.base.printable import printable
 from navigator.base.units import duration_text, seconds_text
 from navigator.cli.output import say, write_frames
 from navigator.model import Model
 from navigator.tables.core.files import json_lines
 from navigator.tables.shared.chain import Chain, link_rows, link_tables, node_table
+from navigator.tables.shared.diagrams import Edge, Vertex, dot_lines, mermaid_lines
 
 _DEEPEST_INDENT = 24
 
@@ -103,28 +103,15 @@ def _tree(model: Model, chain: Chain) -> Iterator[str]:
         yield from lines[1:]
 
 
-def _dot(model: Model, chain: Chain) -> Iterator[str]:
-    def quoted(text: str) -> str:
-        return '"' + printable(text).replace("\\", "\\\\").replace('"', '\\"') + '"'
+def _diagram(model: Model, chain: Chain) -> tuple[Iterator[Vertex], Iterator[Edge]]:
+    titles = zip(_titles(model, chain).items(), model.names.ids(chain.nodes), strict=True)
+    vertices = (Vertex(node, id, title, node == chain.root) for (node, title), id in titles)
+    return vertices, (Edge(*link) for link in _links(model, chain))
 
-    ids = dict(zip(chain.nodes.tolist(), map(quoted, model.names.ids(chain.nodes)), strict=True))
-    yield "digraph chain {"
-    yield "  rankdir=LR; node [shape=box];"
-    for node, title in _titles(model, chain).items():
-        yield f"  {ids[node]} [label={quoted(title)}{', penwidth=3' if node == chain.root else ''}];"
-    for source, target, label, exact in _links(model, chain):
-        yield f"  {ids[source]} -> {ids[target]} [label={quoted(label)}{'' if exact else ', style=dashed'}];"
-    yield "}"
+
+def _dot(model: Model, chain: Chain) -> Iterator[str]:
+    return dot_lines("chain", *_diagram(model, chain))
 
 
 def _mermaid(model: Model, chain: Chain) -> Iterator[str]:
-    def quoted(text: str) -> str:
-        return (
-            '"' + "".join(f"#{ord(mark)};" if mark in '"#<>&`%' else mark for mark in printable(text)) + '"'
-        )
-
-    yield "flowchart LR"
-    for node, title in _titles(model, chain).items():
-        yield f"  n{node}[{quoted(title)}]"
-    for source, target, label, exact in _links(model, chain):
-        yield f"  n{source} {'-->' if exact else '-.->'}|{quoted(label)}| n{target}"
+    return mermaid_lines(*_diagram(model, chain))

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from navigator.graph import kinds
 from navigator.query import Selection
-from navigator.tables import Parameter, Rows, Table, Takes
-from navigator.tables.shared.chain import LINK_COLUMNS, link_rows, narrowed, whole_graph
+from navigator.tables import Rows, Table
+from navigator.tables.shared.chain import LINK_COLUMNS, LINKS, link_rows, narrowed, whole_graph
 
 
 def make(selection: Selection, links: Sequence[str] | None) -> Rows:
@@ -22,9 +22,7 @@ TABLE = Table(
     make,
     LINK_COLUMNS,
     key=["source", "target", "kind"],
-    parameters=[
-        Parameter("links", Takes.NAMES, f"Any of {', '.join(kinds.LINK_KINDS)}, or all.", value_name="KINDS")
-    ],
+    parameters=[LINKS],
     details="A filter keeps the links of which both ends have an event that passes.",
     examples=['etwnav links lab.etl -f "time < 1ms" --links related --limit 5'],
 )

@@ -30,10 +30,14 @@ def _run(table: Table, call: Call, *, count: bool, format: str, limit: int | Non
 
 
 def _say_text_format(call: Call, question: Question, format: str, limit: int | None, *, count: bool) -> None:
-    if others := [*question.words[1:2], *(["--count"] if count else [])]:
+    if question.table.draws:
+        others = [*([SORT.flag] if question.sort else []), *([] if limit is None else ["--limit"])]
+    else:
+        others = question.words[1:2]
+    if others := [*others, *(["--count"] if count else [])]:
         raise UsageError(f"{others[0]} does not go with --format {format}")
     with call.working() as selection:
-        lines, remarks = question.table.text_formats[format](selection)
+        lines, remarks = question.table.text_formats[format](selection, **question.given)
     say(*lines[:limit])
     note_limit(limit, len(lines))
     for remark in remarks:

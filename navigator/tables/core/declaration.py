@@ -4,14 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from navigator.tables.core.columns import Audience, Column
 from navigator.tables.core.parameters import Parameter
 from navigator.tables.core.rows import Rows
-
-if TYPE_CHECKING:
-    from navigator.query import Selection
 
 
 @dataclass(frozen=True)
@@ -31,14 +28,16 @@ class Table:
     event_count: str = ""
     """The column that says how many events are behind a row, if one does."""
     needs_filter: bool = False
+    filter_waived_by: Sequence[Parameter] = ()
+    """Given one of these, it needs no filter after all."""
     variant_of: str = ""
     """The command that gives this table too, when it gets one of the options `chosen_by`."""
     chosen_by: Sequence[Parameter] = ()
     """The first is the usual way. The others choose this table only where no other is asked for."""
-    text_formats: Mapping[str, Callable[[Selection], tuple[list[str], list[str]]]] = field(
-        default_factory=dict
-    )
-    """Further values of `--format`. Each gives lines and remarks, and takes none of the parameters."""
+    text_formats: Mapping[str, Callable[..., tuple[list[str], list[str]]]] = field(default_factory=dict)
+    """Further values of `--format`. Each takes a `Selection`, and gives lines and remarks."""
+    draws: bool = False
+    """Whether those are drawings of the rows. Only then do they take the parameters, and never a limit."""
 
     @property
     def command(self) -> str:

@@ -26,8 +26,14 @@ class Question:
     """The parameters that were given. The others have their defaults."""
     sort: Sequence[str] = ()
 
+    @property
+    def needs_filter(self) -> bool:
+        return self.table.needs_filter and not any(
+            parameter.name in self.given for parameter in self.table.filter_waived_by
+        )
+
     def check_filter(self, is_narrowed: bool) -> None:
-        if self.table.needs_filter and not is_narrowed:
+        if self.needs_filter and not is_narrowed:
             raise UsageError('select some activities with a filter, such as -f "duration > 1ms"')
 
     def answer(self, selection: Selection) -> Rows:

@@ -13,10 +13,12 @@ from navigator.base.value_types import ValueType
 from navigator.graph import kinds
 from navigator.graph.walk import walk
 from navigator.model import Model
-from navigator.tables import Column, Reader, Rows
+from navigator.tables import Column, Parameter, Reader, Rows, Takes
 
 if TYPE_CHECKING:
     import polars as pl
+
+LINKS = Parameter("links", Takes.NAMES, f"Any of {', '.join(kinds.LINK_KINDS)}, or all.", value_name="KINDS")
 
 LINK_COLUMNS = (
     Column("source", ValueType.TEXT, "The id of the cause."),

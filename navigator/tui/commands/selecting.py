@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from decoders.base.errors import UsageError
-from navigator.graph import kinds
 from navigator.query.columns import span_at
 from navigator.tui import counted_events, words
 from navigator.tui.actions import action
 from navigator.tui.controller import Navigator
 from navigator.tui.neighbours import why_no_activity
+from navigator.tui.siblings import offer_shared_steps
 from navigator.tui.state import Scope, State, Window
 
 
@@ -42,20 +42,9 @@ def drop_value(nav: Navigator) -> None:
         nav.narrow(f"not ({_clause(nav)})")
 
 
-@action("*", "List all like this one that share a cause with it", hint="siblings")
+@action("*", "Choose an ancestor, and list all like this one that share it", hint="siblings")
 def keep_siblings(nav: Navigator) -> None:
-    model, (graph, node) = nav.model, (nav.model.graph, nav.state.node)
-    if node < 0:
-        raise UsageError(why_no_activity(model))
-    # The filter's walks follow only logged links from a logged activity.
-    wanted, which = (
-        (kinds.LOGGED_LINKS, "logged cause") if graph.is_logged(node) else (kinds.ALL_LINKS, "cause")
-    )
-    if not len(graph.events(node)) or not len(graph.links(node, backward=True, wanted=wanted)):
-        raise UsageError(f"{model.names.title(node)} has no {which} to share")
-    first = int(graph.events(node)[0])
-    name = words.equals("name", model.payloads.schema(first).name)
-    nav.set_filter(f"{name} and effects(causes(index == {first}))", view="events")
+    offer_shared_steps(nav)
 
 
 @action("C", "List the events of this activity's whole chain")

@@ -97,7 +97,7 @@ class TableView(View):
             )
 
     def _lacks_filter(self, asked: Question | SqlQuery) -> bool:
-        return isinstance(asked, Question) and asked.table.needs_filter and not self.state.scope.is_narrowed
+        return isinstance(asked, Question) and asked.needs_filter and not self.state.scope.is_narrowed
 
     def show_answer(self, asked: Question | SqlQuery, refused: Callable[[str], None]) -> None:
         """A question that is refused or cancelled leaves the sheet as it was."""

@@ -1,0 +1,61 @@
+"""How long each link took to hand work from its cause to its effect."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from decoders.base.arrays import Array
+from navigator.graph.graph import Graph
+
+UNKNOWN = -1
+
+
+def link_delays_ns(graph: Graph, links: Array) -> Array:
+    """Never negative, but `UNKNOWN` where the trace lacks one of the two moments."""
+    since_ns, until_ns = link_stretches_ns(graph, links)
+    return np.maximum(until_ns - since_ns, UNKNOWN)
+
+
+def link_stretches_ns(graph: Graph, links: Array) -> tuple[Array, Array]:
+    """Where each delay begins and ends. One that is not known ends before it begins.
+
+    Between logged activities: from the cause's last event up to the link, to the effect's first from it on.
+    To a DPC or a thread run: from the event that queued or readied it, to its start.
+    From an ISR, a DPC or a thread run to what was logged in it: from its start to that event.
+    """
+    time_ns = graph.timeline.time_ns
+    source, target, rows = graph.source[links], graph.target[links], graph.link_row[links]
+    since_ns = time_ns[rows]
+    until_ns = since_ns.copy()
+
+    from_kernel, to_kernel = graph.is_kernel(source), graph.is_kernel(target)
+    at = np.flatnonzero(to_kernel)
+    until_ns[at] = graph.start_ns(target[at])
+    at = np.flatnonzero(from_kernel & ~to_kernel)
+    since_ns[at] = graph.start_ns(source[at])
+
+    at = np.flatnonzero(~from_kernel & ~to_kernel)
+    source, target, rows = source[at], target[at], rows[at]
+    after = _first_member_from(graph, target, rows)
+    has_end = after < graph.member_offsets[target + 1]
+    end_rows = graph.members.take(after, mode="clip")
+    # An event that belongs to both is the effect's.
+    before = _first_member_from(graph, source, np.minimum(rows + 1, end_rows)) - 1
+    is_known = has_end & (before >= graph.member_offsets[source])
+    since_ns[at] = time_ns[graph.members.take(before, mode="clip")]
+    until_ns[at] = np.where(is_known, time_ns[end_rows], since_ns[at] + UNKNOWN)
+    return since_ns, until_ns
+
+
+def _first_member_from(graph: Graph, nodes: Array, rows: Array) -> Array:
+    """The position in `members` of each node's first event at or after a row, or the end of its list."""
+    low, high = graph.member_offsets[nodes], graph.member_offsets[nodes + 1]
+    searching = np.flatnonzero(low < high)
+    while len(searching):
+        own_low, own_high = low[searching], high[searching]
+        middle = own_low + (own_high - own_low) // 2
+        is_early = graph.members[middle] < rows[searching]
+        low[searching] = own_low = np.where(is_early, middle + 1, own_low)
+        high[searching] = own_high = np.where(is_early, own_high, middle)
+        searching = searching[own_low < own_high]
+    return low
