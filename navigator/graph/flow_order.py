@@ -20,7 +20,7 @@ def causal_order(arrows: Iterable[tuple[int, int]]) -> list[int]:
     part = _parts(causes)
     order: list[int] = []
     seen = set()
-    pending = [(box, False) for box in reversed(sorted(ends, key=part.__getitem__))]
+    pending = [(box, False) for box in sorted(ends, key=part.__getitem__)[::-1]]
     while pending:
         box, is_ready = pending.pop()
         if is_ready:
@@ -28,7 +28,7 @@ def causal_order(arrows: Iterable[tuple[int, int]]) -> list[int]:
         elif box not in seen:
             seen.add(box)
             pending.append((box, True))
-            pending += [(cause, False) for cause in sorted(reversed(causes[box]), key=depth.__getitem__)]
+            pending += [(cause, False) for cause in sorted(causes[box][::-1], key=depth.__getitem__)]
     return order
 
 

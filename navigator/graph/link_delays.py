@@ -36,13 +36,16 @@ def link_stretches_ns(graph: Graph, links: Array) -> tuple[Array, Array]:
 
     at = np.flatnonzero(~from_kernel & ~to_kernel)
     source, target, rows = source[at], target[at], rows[at]
-    after = _first_member_from(graph, target, rows)
-    has_end = after < graph.member_offsets[target + 1]
+    # An event that opens the effect under the cause's ID, as HTTP.sys logs it, is the cause's last.
+    ids = graph.id[source]
+    opens = (graph.node_of[rows] == target) & (graph.timeline.activity[rows] == ids) & (ids >= 0)
+    opens &= ids != graph.id[target]
+    after = _first_member_from(graph, target, rows + opens)
     end_rows = graph.members.take(after, mode="clip")
-    # An event that belongs to both is the effect's.
+    # Any other event that belongs to both is the effect's.
     before = _first_member_from(graph, source, np.minimum(rows + 1, end_rows)) - 1
-    is_known = has_end & (before >= graph.member_offsets[source])
-    since_ns[at] = time_ns[graph.members.take(before, mode="clip")]
+    is_known = (after < graph.member_offsets[target + 1]) & (opens | (before >= graph.member_offsets[source]))
+    since_ns[at] = time_ns[np.where(opens, rows, graph.members.take(before, mode="clip"))]
     until_ns[at] = np.where(is_known, time_ns[end_rows], since_ns[at] + UNKNOWN)
     return since_ns, until_ns
 

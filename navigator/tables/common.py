@@ -222,7 +222,7 @@ TABLE = Table(
     parameters=[_AT],
     needs_filter=True,
     filter_waived_by=[_AT],
-    details="With `--at` and no filter, it counts the activities of the name that those causes most often lead to.",
+    details="With `--at` and no filter, it counts those of the name that these causes most often lead to.",
     examples=[
         'etwnav common lab.etl -f "name == TxPacket and duration > 1ms"',
         'etwnav common lab.etl -f "name == TxPacket and duration > 1ms" --at TxInterrupt --limit 5',

@@ -12,6 +12,7 @@ from decoders.base.arrays import Array, groups
 from navigator.base.units import counted, duration_text
 from navigator.graph import kinds
 from navigator.tui import words
+from navigator.tui.chain_order import ChainOrder, Standing
 from navigator.tui.event_columns import DURATION
 from navigator.tui.neighbours import MANY, Neighbours, landing_row, link_text, neighbours, why_no_cause
 from navigator.tui.state import State
@@ -43,21 +44,27 @@ class Spot:
     is_activity: bool = False
     is_group: bool = False
     has_effects: bool = False
+    when_ns: int = 0
+    """The moment at which an activity, or a group of them, stands."""
 
 
 class ChainTree:
     def __init__(self, state: State, focus: int) -> None:
         self._model, self._state, self._wanted = state.model, state, state.link_kinds
         self._graph, self.focus = state.model.graph, focus
+        self._order = ChainOrder(self._graph, self._wanted)
         self._zero_ns = int(self._graph.start_ns(np.array([focus]))[0])
-        row = int(self._graph.first[focus])
+        row, (centre, late_causes) = int(self._graph.first[focus]), self._order.centre(focus)
+        # Where it stands at a cause's link, its CPU and context are those of that moment.
+        is_at_start = centre.when_ns == self._zero_ns
+        shown_row = row if is_at_start else landing_row(self._graph, centre.causes.links[-1], backward=False)
         self.root = Branch(
-            partial(self._node_cells, focus, row, None, 1),
-            partial(self._contents, focus, None),
-            Spot(row, focus, is_activity=True),
-            above=self._causes(focus, None),
+            partial(self._node_cells, focus, shown_row, None, 1, centre.when_ns),
+            partial(self._contents, focus, None, late_causes),
+            Spot(row, focus, is_activity=True, when_ns=centre.when_ns),
+            above=self._causes(centre),
         )
-        self.root.expanded = len(self._neighbours(focus, None, backward=False)) > 0
+        self.root.expanded = len(self._effects(focus, None)) > 0
         if self._graph.is_kernel(focus) and not self.root.expanded:
             self.root.load = None
         self._open(self.root.above, lambda spot: spot.is_activity)
@@ -73,17 +80,23 @@ class ChainTree:
                 branch.expanded = True
                 pending += branch.children
 
-    def _neighbours(self, node: int, via: int | None, *, backward: bool) -> Neighbours:
-        return neighbours(self._graph, node, backward=backward, wanted=self._wanted, via=via)
+    def _effects(self, node: int, via: int | None) -> Neighbours:
+        return neighbours(self._graph, node, backward=False, wanted=self._wanted, via=via)
 
-    def _causes(self, node: int, via: int | None) -> list[Branch]:
+    def _unknown_cause(self, node: int) -> str:
+        """A few words for a DPC that nothing is known to have queued."""
+        graph = self._graph
+        if graph.kind[node] != kinds.DPC or len(graph.links(node, backward=True, wanted=self._wanted)):
+            return ""
+        return why_no_cause(self._model, node, self._wanted).partition(":")[0].rstrip(".")
+
+    def _causes(self, effect: Standing) -> list[Branch]:
         """The latest first, since that one is drawn nearest."""
-        graph, found = self._graph, self._neighbours(node, via, backward=True)
-        if not len(found) and graph.kind[node] == kinds.DPC:
-            reason = why_no_cause(self._model, node, self._wanted)
-            return [Branch([[(reason.partition(":")[0].rstrip("."), WARNING)]], value=None)]
-        branches = self._linked(found)[::-1]
-        if graph.is_logged(node) and len(branches) <= _OPEN_ROWS:
+        graph = self._graph
+        if reason := self._unknown_cause(effect.node):
+            return [Branch([[(reason, WARNING)]], value=None)]
+        branches = self._linked(effect.causes, partial(self._cause_branch, effect))[::-1]
+        if graph.is_logged(effect.node) and len(branches) <= _OPEN_ROWS:
             # An activity that ran in an ISR and in its DPC shows that ISR once, above the DPC.
             dpcs = [
                 each
@@ -96,33 +109,42 @@ class ChainTree:
             ]
         return branches
 
-    def _contents(self, node: int, via: int | None) -> list[Branch]:
-        branches = self._linked(self._neighbours(node, via, backward=False))
-        if self._graph.is_logged(node):
+    def _contents(self, node: int, via: int | None, late_causes: Neighbours | None = None) -> list[Branch]:
+        graph = self._graph
+        branches = self._linked(self._effects(node, via), self._effect_branch)
+        if graph.is_logged(node):
             branches = self._events(node) + branches
         rows = np.array([branch.value.row for branch in branches], np.int64)
-        ordered = [branches[at] for at in np.argsort(self._graph.standing_ns(rows), kind="stable")]
+        times_ns = graph.standing_ns(rows).tolist()
+        if late_causes:
+            late = self._linked(late_causes, self._late_cause_branch, sign="← ")
+            branches, times_ns = late + branches, [each.value.when_ns for each in late] + times_ns
+        ordered = [branches[at] for at in np.argsort(times_ns, kind="stable")]
         return paged(len(ordered), ordered.__getitem__)
 
-    def _linked(self, found: Neighbours) -> list[Branch]:
+    def _linked(
+        self, found: Neighbours, make: Callable[[Neighbours, int], Branch], sign: str = ""
+    ) -> list[Branch]:
         """In time order, with like activities as one counted row."""
         graph, names = self._graph, self._model.names
-        order = slice(None, None, -1 if found.backward else 1)
+        # Causes grow upward, the latest nearest. Those with a sign are listed downward.
+        order = slice(None, None, -1 if found.backward and not sign else 1)
 
         def group(title: str, which: Array | range) -> Branch:
-            first = self._link_branch(found, int(which[0]))
-            link = int(found.links[which[0]])
-            title_line = [(title, KERNEL if graph.is_kernel(first.value.node) else "")]
+            link, node = int(found.links[which[0]]), found.node(graph, int(which[0]))
+            row, when_ns = (
+                landing_row(graph, link, backward=found.backward),
+                make(found, int(which[0])).value.when_ns,
+            )
+            title_line = [(title, KERNEL if graph.is_kernel(node) else "")]
             rows = graph.link_row[found.links[which[: _FEWEST_GROUPED * 100]]]
             contexts = graph.context(rows)
             same_context = len(which) == len(rows) and (contexts == contexts[0]).all()
 
             def cells() -> list[Cell]:
-                _, kind, cpu, when, _, context, _ = self._node_cells(
-                    first.value.node, first.value.row, link, 1
-                )
+                _, kind, cpu, when, _, context, _ = self._node_cells(node, row, link, 1, when_ns)
                 return [
-                    self._marked(title_line, link),
+                    [(sign, DIM), *self._marked(title_line, link)],
                     kind,
                     cpu if same_context else "",
                     when,
@@ -131,9 +153,9 @@ class ChainTree:
                 ]
 
             def load() -> list[Branch]:
-                return paged(len(which), lambda at: self._link_branch(found, int(which[order][at])))
+                return paged(len(which), lambda at: make(found, int(which[order][at])))
 
-            return Branch(cells, load, Spot(first.value.row, first.value.node, is_group=True))
+            return Branch(cells, load, Spot(row, node, is_group=True, when_ns=when_ns))
 
         if len(found) > MANY:
             return [group(counted(len(found), "cause" if found.backward else "effect"), range(len(found)))]
@@ -143,23 +165,58 @@ class ChainTree:
                 title = names.group_names[name - 1] if name else "(no events)"
                 placed.append((int(which[0]), group(f"{title} ×{len(which):,}", which)))
             else:
-                placed += [(at, self._link_branch(found, at)) for at in which.tolist()]
+                placed += [(at, make(found, at)) for at in which.tolist()]
         return [branch for _, branch in sorted(placed, key=lambda pair: pair[0])]
 
-    def _link_branch(self, found: Neighbours, at: int) -> Branch:
-        graph, backward = self._graph, found.backward
-        link, node = int(found.links[at]), found.node(graph, at)
-        row = landing_row(graph, link, backward=backward)
-        cells = partial(self._node_cells, node, row, link, int(found.repeats[at]))
-        leads_on = len(graph.links(node, backward=backward)) > 0
-        if backward:
-            opens = graph.kind[node] == kinds.DPC or (
-                leads_on and len(self._neighbours(node, link, backward=True)) > 0
-            )
-        else:
-            opens = leads_on or (graph.is_logged(node) and len(graph.events(node)) > 0)
-        load = partial(self._causes if backward else self._contents, node, link) if opens else None
-        return Branch(cells, load, Spot(row, node, is_activity=True, has_effects=leads_on and not backward))
+    def _effect_branch(self, found: Neighbours, at: int) -> Branch:
+        """A logged effect stands at its link, and the kernel's at its start."""
+        graph, link, node = self._graph, int(found.links[at]), found.node(self._graph, at)
+        row = landing_row(graph, link, backward=False)
+        times_ns = (
+            graph.link_ns(found.links[[at]]) if graph.is_logged(node) else graph.start_ns(np.array([node]))
+        )
+        when_ns, leads_on = int(times_ns[0]), len(graph.links(node, backward=False)) > 0
+        opens = leads_on or (graph.is_logged(node) and len(graph.events(node)) > 0)
+        return Branch(
+            partial(self._node_cells, node, row, link, int(found.repeats[at]), when_ns),
+            partial(self._contents, node, link) if opens else None,
+            Spot(row, node, is_activity=True, has_effects=leads_on, when_ns=when_ns),
+        )
+
+    def _cause_branch(self, effect: Standing, found: Neighbours, at: int) -> Branch:
+        """The cause itself or, if other things ran between it and its effect, the last of those."""
+        link = int(found.links[at])
+        above = cause = self._order.cause(link)
+        branch = self._standing_branch(cause, link, int(found.repeats[at]), [])
+        for entry in self._order.stages(link, cause, effect):
+            above = self._order.stage(entry, cause, above)
+            branch = self._standing_branch(above, entry, 1, [branch])
+        return branch
+
+    def _standing_branch(self, standing: Standing, link: int, repeats: int, before: list[Branch]) -> Branch:
+        """`before` goes above it, with its own causes."""
+        node, row = standing.node, landing_row(self._graph, link, backward=True)
+        opens = before or len(standing.causes) or self._unknown_cause(node)
+        return Branch(
+            partial(self._node_cells, node, row, link, repeats, standing.when_ns),
+            (lambda: [*self._causes(standing), *before]) if opens else None,
+            Spot(row, node, is_activity=True, when_ns=standing.when_ns),
+        )
+
+    def _late_cause_branch(self, found: Neighbours, at: int) -> Branch:
+        """A row among the centre's events. It stands at its link, and a context at its start if it can."""
+        graph, link, node = self._graph, int(found.links[at]), found.node(self._graph, at)
+        row, start_ns = landing_row(graph, link, backward=True), int(graph.start_ns(np.array([node]))[0])
+        is_at_start = graph.is_kernel(node) and start_ns >= self._zero_ns
+        when_ns = start_ns if is_at_start else int(graph.link_ns(found.links[[at]])[0])
+
+        def cells() -> list[Cell]:
+            title, *others = self._node_cells(node, row, link, int(found.repeats[at]), when_ns)
+            if reason := self._unknown_cause(node):
+                others[-2] = [(reason, WARNING)]
+            return [[("← ", DIM), *as_line(title)], *others]
+
+        return Branch(cells, value=Spot(row, node, is_activity=True, when_ns=when_ns))
 
     def _events(self, node: int) -> list[Branch]:
         """A span is one row, at its start."""
@@ -218,19 +275,18 @@ class ChainTree:
         exact = self._graph.describe_link(link).evidence == "exact"
         return title if exact else [("~", WARNING), *title]
 
-    def _node_cells(self, node: int, row: int, link: int | None, repeats: int) -> list[Cell]:
-        """A cause stands at its start, and an effect at its link."""
+    def _node_cells(self, node: int, row: int, link: int | None, repeats: int, when_ns: int) -> list[Cell]:
         graph, model, nodes = self._graph, self._model, np.array([node])
         start_ns, end_ns = int(graph.start_ns(nodes)[0]), int(graph.end_ns(nodes)[0])
-        title, kind, when_ns = words.node_title(model, node), "", start_ns
+        title, kind = words.node_title(model, node), ""
         if link is None:
             title = [("◆ ", BOLD), *as_line(title, BOLD)]
         else:
             title, kind = self._marked(title, link), link_text(graph, link)
             if repeats > 1:
                 title.append((f" ({repeats:,} links)", DIM))
-            if graph.target[link] == node and graph.is_logged(node):
-                when_ns = int(graph.link_ns(np.array([link]))[0])
+        if graph.is_logged(node) and when_ns > start_ns and (link is None or graph.source[link] == node):
+            title.append((" ends" if when_ns >= end_ns else " goes on", DIM))
         context = words.context_title(model, row) if graph.is_logged(node) else []
         cells: list[Cell] = [
             title,

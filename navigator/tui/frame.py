@@ -14,6 +14,7 @@ from navigator.base.units import counted, duration_text
 from navigator.tui.controller import Navigator
 from navigator.tui.jobs import Job
 from navigator.tui.state import Scope, ViewName, Window
+from navigator.tui.tab_line import tab_cells
 from navigator.tui.text import (
     BOLD,
     CURSOR,
@@ -31,6 +32,8 @@ from navigator.tui.text import (
     wrap,
 )
 from navigator.tui.widgets.canvas import Canvas
+
+_HELP: Line = [(" ? ", KEY), ("help ", "")]
 
 
 class Part(Canvas):
@@ -52,13 +55,13 @@ class Header(Part):
         self._take_lines(4 if state and state.scope.is_narrowed else 3)
 
     def draw(self, width: int, height: int) -> Sequence[Cell]:
-        tabs = [piece for _, tab in self._tabs() for piece in tab]
+        tabs = [piece for _, tab in self._tabs(width) for piece in tab]
         if not self.nav.ready:
             return [[(f" {PureWindowsPath(self.nav.inputs.sources[0].name).name}", BOLD)], tabs]
         scope = self.nav.state.scope
         return [
             self._facts(width),
-            spread(tabs, [("? ", KEY), ("help ", "")], width),
+            spread(tabs, _HELP, width),
             self._density(width - 2),
             _scope_line(scope, width),
         ]
@@ -88,16 +91,8 @@ class Header(Part):
         )
         return spread([(" ", ""), *title, (text, "")], flags, width)
 
-    def _tabs(self) -> list[tuple[ViewName, Line]]:
-        return [
-            (
-                name,
-                [(f" {tab.key} {tab.title} ", f"{CURSOR} {BOLD}")]
-                if name == self.nav.view_name
-                else [(f" {tab.key}", KEY), (f" {tab.title} ", "")],
-            )
-            for name, tab in self.nav.tabs.items()
-        ]
+    def _tabs(self, width: int) -> list[tuple[ViewName, Line]]:
+        return tab_cells(list(self.nav.tabs.values()), self.nav.view_name, width - width_of(_HELP))
 
     def _edges_ns(self, bins: int) -> Array:
         time_ns = self.nav.model.timeline.time_ns
@@ -128,7 +123,7 @@ class Header(Part):
         nav = self.nav
         nav.picker.close()
         if y == 1:
-            for name, tab in self._tabs():
+            for name, tab in self._tabs(self.size.width):
                 if 0 <= x < width_of(tab):
                     nav.show_view(name)
                 x -= width_of(tab)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from decoders.base.arrays import Array
+from decoders.base.arrays import Array, find
 from navigator.graph import kinds
 from navigator.graph.graph import Graph
 from navigator.model import Model
@@ -34,26 +34,45 @@ class Neighbours:
     def node(self, graph: Graph, at: int) -> int:
         return int(self.nodes(graph, slice(at, at + 1))[0])
 
+    def part(self, kept: Array) -> Neighbours:
+        return Neighbours(self.links[kept], self.repeats[kept], self.backward)
 
-def neighbours(graph: Graph, node: int, *, backward: bool, wanted: int, via: int | None = None) -> Neighbours:
-    """`via` is the link that led here: causes count up to its time, and effects from it on.
 
-    The ISRs, DPCs and threads that a logged activity ran in are its causes only if it has no logged one.
-    """
+def links_of(graph: Graph, node: int, *, backward: bool, wanted: int, via: int | None = None) -> Array:
+    """`via` is the link that led here: causes count up to its time, and effects from it on."""
     links, time_ns = graph.links(node, backward=backward), graph.timeline.time_ns
     if via is not None:
         cut = (bisect_right if backward else bisect_left)(
             links, time_ns[graph.link_row[via]], key=lambda link: time_ns[graph.link_row[link]]
         )
         links = links[:cut] if backward else links[cut:]
-    if wanted != kinds.ALL_LINKS:
-        links = links[graph.of_kinds(links, wanted)]
+    return links if wanted == kinds.ALL_LINKS else links[graph.of_kinds(links, wanted)]
+
+
+def neighbours(graph: Graph, node: int, *, backward: bool, wanted: int, via: int | None = None) -> Neighbours:
+    """The ISRs, DPCs and threads that a logged activity ran in are its causes only if it has no logged one."""
+    links = links_of(graph, node, backward=backward, wanted=wanted, via=via)
     if backward and graph.is_logged(node) and graph.kernel_count:
         logged = graph.of_kinds(links, kinds.LOGGED_LINKS)
         links = links[logged] if logged.any() else links
     if len(links) > MANY:
         return Neighbours(links, np.broadcast_to(1, len(links)), backward)
     return Neighbours(*graph.merge_repeats(links), backward)
+
+
+def node_under(graph: Graph, row: int) -> int:
+    """An event's activity or what it ran in; for a switch to Idle, the run that it ends; or else -1."""
+    if (node := graph.node_at(row)) >= 0:
+        return node
+    timeline, switches = graph.timeline, graph.timeline.kernel.switches
+    if (switch := int(find(switches.rows, np.array([row]))[0])) < 0:
+        return -1
+    # The last run of every CPU ends at the trace's last event. After a lost switch, a run is another thread's.
+    runs = graph.runs.start + np.flatnonzero(graph.last[graph.runs] == row)
+    starts = graph.first[runs]
+    fits = timeline.lane(starts) == timeline.lane(np.array([row]))
+    fits &= switches.new_tid[find(switches.rows, starts)] == switches.old_tid[switch]
+    return int(runs[fits][0]) if fits.any() else -1
 
 
 def landing_row(graph: Graph, link: int, *, backward: bool) -> int:

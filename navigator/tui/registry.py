@@ -8,6 +8,7 @@ from navigator.tui.controller import Tab
 from navigator.tui.views.chain import ChainView
 from navigator.tui.views.cpus import CpusView
 from navigator.tui.views.events import EventsView
+from navigator.tui.views.flow import FlowView
 from navigator.tui.views.group import GroupView
 from navigator.tui.views.info import InfoView
 from navigator.tui.views.spans import SpansView
@@ -24,6 +25,7 @@ TABS = [
     Tab("info", "6", "Info", InfoView),
     Tab("group", "7", "Group", GroupView),
     Tab("table", "8", "Table", TableView),
+    Tab("flow", "Y", "Flow", FlowView),
 ]
 
 # Each with the heading that its actions get in the help.

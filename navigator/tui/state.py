@@ -15,6 +15,7 @@ from navigator.base.progress import Progress, silent
 from navigator.graph import kinds
 from navigator.model import Model
 from navigator.query import Selection, select, select_spans
+from navigator.tui.neighbours import node_under
 
 ViewName = Literal["events", "chain", "spans", "cpus", "stacks", "info", "group", "table", "packets", "flow"]
 
@@ -181,12 +182,12 @@ class State:
         self.scope = Scope(model)
         self.row = 0
         """The event under the cursor. It may lie outside the scope."""
-        self.node = model.graph.node_at(0)
-        """The cursor's activity, or what its event ran in, or -1."""
+        self.node = node_under(model.graph, 0)
+        """The cursor's activity, or what its event ran in or ended, or -1."""
         self.jumped = False
         """Whether the cursor has jumped since the scope last changed."""
         self.link_kinds = kinds.ALL_LINKS
-        """Those that the Chain view shows and hops follow."""
+        """Those that the Chain and Flow views show, and that hops and `*` follow."""
         self._undo: deque[Scope] = deque(maxlen=_UNDO_STEPS)
         """Their `matched` is packed."""
         self._back: deque[Visit] = deque(maxlen=_HISTORY_STEPS)
@@ -210,7 +211,7 @@ class State:
 
     def move(self, row: int, node: int | None = None) -> None:
         self.row = int(row)
-        self.node = self.model.graph.node_at(self.row) if node is None else int(node)
+        self.node = node_under(self.model.graph, self.row) if node is None else int(node)
 
     def rescope(self, scope: Scope) -> None:
         old = self.scope

@@ -23,6 +23,7 @@ LEVELS = " ▁▂▃▄▅▆▇█"
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _TO_ASCII = str.maketrans(
     dict(zip("µ×…·─│└├┌▸▾▴▶◀▲▼↑↓●◆░▒▓▁▂▃▄▅▆▇█▏▎▍▌▋▊▉", "ux~--|`|,+--><^v^v**.:%_.,:-=*#|||||##", strict=True))
+    | dict(zip("┐┘┬┴━┃═»", ".'++=#=>", strict=True))
     | {"‥": "..", "→": "->", "←": "<-"}
 )
 _ascii_only = False

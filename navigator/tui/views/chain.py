@@ -12,6 +12,7 @@ from navigator.tui.actions import action
 from navigator.tui.chain_tree import COLUMNS, ChainTree, Spot
 from navigator.tui.commands.explaining import explain_slowness
 from navigator.tui.controller import Navigator
+from navigator.tui.link_kinds import choose_link_kind, switched_off
 from navigator.tui.neighbours import why_no_activity, why_no_cause
 from navigator.tui.panes.detail import DetailPane
 from navigator.tui.panes.journey import JourneyPane
@@ -40,6 +41,7 @@ class ChainView(View):
         self.focus_node = -1
         """The activity that the chain is drawn around."""
         self._pointed: tuple[int, int] | None = None
+        self._link_kinds = self.state.link_kinds
 
     def compose(self) -> ComposeResult:
         yield from self.panes
@@ -67,11 +69,11 @@ class ChainView(View):
 
     def follow_cursor(self) -> None:
         state = self.state
-        if self._pointed == (state.row, state.node):
+        if self._pointed == (state.row, state.node) and self._link_kinds == state.link_kinds:
             return
         self._pointed, self.focus_node = (state.row, state.node), state.node
-        off = [name for bit, name in enumerate(kinds.LINK_KINDS) if not state.link_kinds >> bit & 1]
-        self.chain.caption = [(f"switched off: {', '.join(off)}", DIM)] if off else ""
+        self._link_kinds, off = state.link_kinds, switched_off(state.link_kinds)
+        self.chain.caption = [(off, DIM)] if off else ""
         if state.node < 0:
             more = "\nEnter opens the nearest activity." if len(self.model.graph) else ""
             self.chain.clear(why_no_activity(self.model) + more)
@@ -172,17 +174,9 @@ class ChainView(View):
 
     @action("K", "Switch a kind of link off or on")
     def switch_link_kind(self) -> None:
-        state = self.state
-
-        def switch(bit: int) -> None:
-            state.link_kinds ^= 1 << bit
+        def redraw() -> None:
             if self.focus_node >= 0:
-                state.move(int(self.model.graph.first[self.focus_node]), self.focus_node)
-            self._pointed = None
+                self.state.move(int(self.model.graph.first[self.focus_node]), self.focus_node)
             self.follow_cursor()
 
-        options = [
-            f"[{'x' if state.link_kinds >> bit & 1 else ' '}] {name}"
-            for bit, name in enumerate(kinds.LINK_KINDS)
-        ]
-        self.nav.choose("Kinds of link", options, switch)
+        choose_link_kind(self.nav, redraw)
