@@ -136,7 +136,7 @@ def _without_repeats(graph: Graph, links: Array) -> Array:
     has_repeats[repeated] = True
     is_kept = ~has_repeats[target]
     is_kept[links.searchsorted(graph.merge_repeats(links[~is_kept])[0])] = True
-    return links[is_kept]  # type: ignore[no-any-return]
+    return links[is_kept]
 
 
 def _slowest(arrows: list[Arrow]) -> Arrow | None:

@@ -28,7 +28,8 @@ def causal_order(arrows: Iterable[tuple[int, int]]) -> list[int]:
         elif box not in seen:
             seen.add(box)
             pending.append((box, True))
-            pending += [(cause, False) for cause in sorted(causes[box][::-1], key=depth.__getitem__)]
+            deepest_first = sorted(causes[box], key=lambda cause: -depth[cause])
+            pending += [(cause, False) for cause in reversed(deepest_first)]
     return order
 
 

@@ -13,7 +13,7 @@ UNKNOWN = -1
 def link_delays_ns(graph: Graph, links: Array) -> Array:
     """Never negative, but `UNKNOWN` where the trace lacks one of the two moments."""
     since_ns, until_ns = link_stretches_ns(graph, links)
-    return np.maximum(until_ns - since_ns, UNKNOWN)
+    return np.maximum(until_ns - since_ns, UNKNOWN)  # type: ignore[no-any-return]
 
 
 def link_stretches_ns(graph: Graph, links: Array) -> tuple[Array, Array]:

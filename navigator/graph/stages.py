@@ -9,4 +9,4 @@ from navigator.graph.graph import Graph
 def is_later_stage(graph: Graph, links: Array) -> Array:
     """Whether each is a `ran-in` link to an activity that had logged an event elsewhere before."""
     first_rows = graph.members.take(graph.member_offsets[graph.target[links]], mode="clip")
-    return graph.is_kind(links, "ran-in") & (graph.link_row[links] > first_rows)  # type: ignore[no-any-return]
+    return graph.is_kind(links, "ran-in") & (graph.link_row[links] > first_rows)

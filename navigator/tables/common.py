@@ -63,7 +63,7 @@ def _causes_named(selection: Selection, name: str) -> Rows:
     model, graph = selection.model, selection.model.graph
     name, causes = _nodes_named(model, name)
     ahead, _ = walk(graph, causes, backward=False, wanted=kinds.ALL_LINKS)
-    nodes, asides = selection.activities, []
+    nodes, asides = selection.activities, list[str]()
     if nodes is None:
         nodes, asides = _commonest_effects(model, name, distinct(graph.target[ahead]))
     nodes = _logged_if_any(graph, nodes)

@@ -98,7 +98,7 @@ def make(selection: Selection, links: Sequence[str] | None, by: str, causes: boo
     frame = frame.with_columns(mark=pl.when("is_slowest").then(pl.lit("slowest")).otherwise(pl.lit("")))
 
     def events_at(at: int) -> Array:
-        return graph.link_row[flow.arrows[at].links]  # type: ignore[no-any-return]
+        return graph.link_row[flow.arrows[at].links]
 
     asides = []
     if by == "name" and any(flow.boxes[arrow.source].is_kernel for arrow in flow.arrows):

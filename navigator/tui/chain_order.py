@@ -68,7 +68,7 @@ class ChainOrder:
         return list({int(graph.source[each]): each for each in found}.values())
 
     def stage(self, link: int, cause: Standing, above: Standing) -> Standing:
-        """The context of one of `stages`, with those of its own causes that the chain does not show anyway."""
+        """The context of one of `stages`, with those of its causes that the chain does not show anyway."""
         graph, standing = self._graph, self.cause(link)
         shown = np.r_[graph.source[self.entries(cause.node, link)], above.node]
         causes = standing.causes.part(~np.isin(graph.source[standing.causes.links], shown))

@@ -55,11 +55,8 @@ class ChainTree:
         self._order = ChainOrder(self._graph, self._wanted)
         self._zero_ns = int(self._graph.start_ns(np.array([focus]))[0])
         row, (centre, late_causes) = int(self._graph.first[focus]), self._order.centre(focus)
-        # Where it stands at a cause's link, its CPU and context are those of that moment.
-        is_at_start = centre.when_ns == self._zero_ns
-        shown_row = row if is_at_start else landing_row(self._graph, centre.causes.links[-1], backward=False)
         self.root = Branch(
-            partial(self._node_cells, focus, shown_row, None, 1, centre.when_ns),
+            partial(self._node_cells, focus, self._row_at(centre), None, 1, centre.when_ns),
             partial(self._contents, focus, None, late_causes),
             Spot(row, focus, is_activity=True, when_ns=centre.when_ns),
             above=self._causes(centre),
@@ -198,10 +195,17 @@ class ChainTree:
         node, row = standing.node, landing_row(self._graph, link, backward=True)
         opens = before or len(standing.causes) or self._unknown_cause(node)
         return Branch(
-            partial(self._node_cells, node, row, link, repeats, standing.when_ns),
+            partial(self._node_cells, node, self._row_at(standing), link, repeats, standing.when_ns),
             (lambda: [*self._causes(standing), *before]) if opens else None,
             Spot(row, node, is_activity=True, when_ns=standing.when_ns),
         )
+
+    def _row_at(self, standing: Standing) -> int:
+        """The event whose CPU and context a row shows: that of the moment at which it stands."""
+        graph = self._graph
+        if len(standing.causes) and standing.when_ns > graph.start_ns(np.array([standing.node]))[0]:
+            return landing_row(graph, int(standing.causes.links[-1]), backward=False)
+        return int(graph.first[standing.node])
 
     def _late_cause_branch(self, found: Neighbours, at: int) -> Branch:
         """A row among the centre's events. It stands at its link, and a context at its start if it can."""

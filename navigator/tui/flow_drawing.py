@@ -99,6 +99,8 @@ class FlowDrawing:
         return max(name_width, width_of(self._count_text(box)) - 1) + _BOX_EDGES
 
     def heading(self, title: str) -> Line:
+        if self.flow.slowest and self._mark == _SLOWEST_SIGN:
+            title += f",{_SLOWEST}"
         titles = (fit(column.title, column.width, right=column.right) for column in self._columns)
         cells = [piece for cell in titles for piece in ((" " * _GAP, ""), *cell)]
         return as_line([(" ", ""), *fit(title, self.diagram_width), *cells], DIM)
@@ -141,6 +143,8 @@ class FlowDrawing:
                 is_followed = followed and trunk.source == followed.source and way[0] <= line <= way[1]
                 if trunk is joined:
                     sign = "┌" if line == trunk.top else "└" if line == trunk.bottom else "├"
+                elif joined and joined.lane < trunk.lane:
+                    continue  # The arrow passes over it unbroken, so that it cannot be taken for a branch.
                 else:
                     sign = "┃" if is_followed else "│"
                 cells[trunk.lane * self._pitch + 1] = (sign, KEY if is_followed else "")

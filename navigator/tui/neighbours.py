@@ -50,7 +50,7 @@ def links_of(graph: Graph, node: int, *, backward: bool, wanted: int, via: int |
 
 
 def neighbours(graph: Graph, node: int, *, backward: bool, wanted: int, via: int | None = None) -> Neighbours:
-    """The ISRs, DPCs and threads that a logged activity ran in are its causes only if it has no logged one."""
+    """The ISRs, DPCs and threads that an activity ran in are its causes only if it has no logged one."""
     links = links_of(graph, node, backward=backward, wanted=wanted, via=via)
     if backward and graph.is_logged(node) and graph.kernel_count:
         logged = graph.of_kinds(links, kinds.LOGGED_LINKS)
@@ -67,7 +67,7 @@ def node_under(graph: Graph, row: int) -> int:
     timeline, switches = graph.timeline, graph.timeline.kernel.switches
     if (switch := int(find(switches.rows, np.array([row]))[0])) < 0:
         return -1
-    # The last run of every CPU ends at the trace's last event. After a lost switch, a run is another thread's.
+    # Every CPU's last run ends at the trace's last event. After a lost switch, a run is another thread's.
     runs = graph.runs.start + np.flatnonzero(graph.last[graph.runs] == row)
     starts = graph.first[runs]
     fits = timeline.lane(starts) == timeline.lane(np.array([row]))
