@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +20,18 @@ from navigator.graph.link_delays import UNKNOWN, link_delays_ns
 
 _BLOCK_LINKS = 1 << 17
 """Small enough for the work on a block to stay in the processor's cache."""
+_LEAST_THREADED_LINKS = 10_000
+
+
+class _Key(NamedTuple):
+    source: int
+    target: int
+    kind: str
+
+
+class _Part(NamedTuple):
+    links: Array
+    delays_ns: Array
 
 
 @dataclass(frozen=True)
@@ -67,11 +81,18 @@ class Flow:
 
 def fold(graph: Graph, labels: Array, names: Sequence[str], links: Array) -> Flow:
     """`labels` has a position in `names` for each node, or -1. `links` ascend, and join labelled nodes."""
-    arrows = [
-        arrow
-        for found in in_parallel(partial(_arrows_of_kind, graph, labels, len(names)), _by_kind(graph, links))
-        for arrow in found
-    ]
+    kind = graph.link_kind(links)
+    of_kinds = in_parallel(
+        lambda number: _without_repeats(graph, links.compress(kind == number)), range(len(kinds.LINK_KINDS))
+    )
+    blocks = [own[at : at + _BLOCK_LINKS] for own in of_kinds for at in range(0, len(own), _BLOCK_LINKS)]
+    parts: dict[_Key, list[_Part]] = defaultdict(list)
+    for found in in_parallel(partial(_sorted_block, graph, labels, len(names)), blocks):
+        for key, part in found.items():
+            parts[key].append(part)
+    # Threads pay only for long arrays.
+    each = in_parallel if len(parts) * _LEAST_THREADED_LINKS < len(links) else map
+    arrows = list(each(lambda key: _arrow(graph, key, parts[key]), parts))
     arrows.sort(key=lambda arrow: int(arrow.links[0]))
     logged_counts, kernel_counts = (
         np.bincount(part + 1, minlength=len(names) + 1)[1:] for part in np.split(labels, [graph.logged_count])
@@ -88,46 +109,29 @@ def fold(graph: Graph, labels: Array, names: Sequence[str], links: Array) -> Flo
     return Flow(boxes, arrows, _slowest(arrows), labels)
 
 
-def _by_kind(graph: Graph, links: Array) -> list[Array]:
-    kind = graph.link_kind(links)
-    parts = (links[kind == number] for number in range(len(kinds.LINK_KINDS)))
-    return [part for part in parts if len(part)]
+def _sorted_block(graph: Graph, labels: Array, label_count: int, links: Array) -> dict[_Key, _Part]:
+    """Links of one kind, by their arrows."""
+    source, target = labels.take(graph.source.take(links)), labels.take(graph.target.take(links))
+    kind, delays_ns = graph.describe_link(int(links[0])).kind, link_delays_ns(graph, links)
+    return {
+        _Key(*divmod(pair, label_count), kind): _Part(links.take(at), delays_ns.take(at))
+        for pair, at in groups(source.astype(np.int64) * label_count + target)
+    }
 
 
-def _arrows_of_kind(graph: Graph, labels: Array, label_count: int, links: Array) -> list[Arrow]:
-    """Their ends are labels, as yet."""
-    links = _without_repeats(graph, links)
-    pairs, delays_ns = np.empty((2, len(links)), np.int64)
-    for start in range(0, len(links), _BLOCK_LINKS):
-        block = slice(start, start + _BLOCK_LINKS)
-        source, target = labels[graph.source[links[block]]], labels[graph.target[links[block]]]
-        pairs[block] = source.astype(np.int64) * label_count + target
-        delays_ns[block] = link_delays_ns(graph, links[block])
-    kind, arrows = graph.describe_link(int(links[0])).kind, []
-    for pair, at in groups(pairs):
-        own, own_ns = links[at], delays_ns[at]
-        evidence = graph.link_evidence(own)
-        p50_ns, p99_ns, max_ns = percentiles(own_ns[own_ns != UNKNOWN], (50, 99, 100))
-        arrows.append(
-            Arrow(
-                *divmod(pair, label_count),
-                kind,
-                own,
-                kinds.EVIDENCE[evidence.max()],
-                int(np.count_nonzero(evidence)),
-                p50_ns,
-                p99_ns,
-                max_ns,
-                int(own[own_ns.argmax()]),
-            )
-        )
-    return arrows
+def _arrow(graph: Graph, key: _Key, parts: list[_Part]) -> Arrow:
+    """Its ends are labels, as yet."""
+    links, delays_ns = map(np.concatenate, zip(*parts, strict=True))
+    evidence = graph.link_evidence(links)
+    p50_ns, p99_ns, max_ns = percentiles(delays_ns.compress(delays_ns != UNKNOWN), (50, 99, 100))
+    least_sure, guessed = kinds.EVIDENCE[evidence.max()], int(np.count_nonzero(evidence))
+    return Arrow(*key, links, least_sure, guessed, p50_ns, p99_ns, max_ns, int(links[delays_ns.argmax()]))
 
 
 def _without_repeats(graph: Graph, links: Array) -> Array:
     """For links of one kind. Repeats are rare, and finding that out is much quicker than merging them."""
-    target = graph.target[links]
-    ends = target.astype(np.int64) << 32 | graph.source[links]
+    target = graph.target.take(links)
+    ends = target.astype(np.int64) << 32 | graph.source.take(links)
     ends.sort()
     repeated = distinct(ends[1:][ends[1:] == ends[:-1]] >> 32)
     if not len(repeated):

@@ -24,8 +24,8 @@ def link_stretches_ns(graph: Graph, links: Array) -> tuple[Array, Array]:
     From an ISR, a DPC or a thread run to what was logged in it: from its start to that event.
     """
     time_ns = graph.timeline.time_ns
-    source, target, rows = graph.source[links], graph.target[links], graph.link_row[links]
-    since_ns = time_ns[rows]
+    source, target, rows = graph.source.take(links), graph.target.take(links), graph.link_row.take(links)
+    since_ns = time_ns.take(rows)
     until_ns = since_ns.copy()
 
     from_kernel, to_kernel = graph.is_kernel(source), graph.is_kernel(target)
@@ -52,13 +52,13 @@ def link_stretches_ns(graph: Graph, links: Array) -> tuple[Array, Array]:
 
 def _first_member_from(graph: Graph, nodes: Array, rows: Array) -> Array:
     """The position in `members` of each node's first event at or after a row, or the end of its list."""
-    low, high = graph.member_offsets[nodes], graph.member_offsets[nodes + 1]
+    low, high = graph.member_offsets.take(nodes), graph.member_offsets.take(nodes + 1)
     searching = np.flatnonzero(low < high)
     while len(searching):
-        own_low, own_high = low[searching], high[searching]
-        middle = own_low + (own_high - own_low) // 2
-        is_early = graph.members[middle] < rows[searching]
+        own_low, own_high = low.take(searching), high.take(searching)
+        middle = own_low + ((own_high - own_low) >> 1)
+        is_early = graph.members.take(middle) < rows.take(searching)
         low[searching] = own_low = np.where(is_early, middle + 1, own_low)
         high[searching] = own_high = np.where(is_early, own_high, middle)
-        searching = searching[own_low < own_high]
+        searching = searching.compress(own_low < own_high)
     return low
