@@ -1,5 +1,6 @@
 """Real traces and schemas, which live beside the checkout and are read in place."""
 
+import json
 import os
 from pathlib import Path
 
@@ -15,3 +16,9 @@ def shared(name):
     if not path.exists():
         pytest.skip(f"needs {name} from the folder of real traces (set ETWNAV_TEST_DATA)")
     return path
+
+
+def nic_truth(style="stop"):
+    """The trace of the simulated NIC in one of its styles, and its interrupts."""
+    truth = json.loads(shared(f"traces/nic-{style}.truth.json").read_text(encoding="utf-8"))
+    return shared(f"traces/nic-{style}.etl"), truth["interrupts"]

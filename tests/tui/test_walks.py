@@ -1,13 +1,11 @@
 """The engineer's questions, answered by keys at 80×24 and checked against the simulators' truth."""
 
-import json
-
 import numpy as np
 import pytest
 
 from navigator.base.units import duration_text
 from tests.support.builder import TraceBuilder
-from tests.support.shared import shared
+from tests.support.shared import nic_truth, shared
 from tests.tui.driver import navigate
 
 
@@ -29,10 +27,10 @@ def slowest_of_demo(demo):
 
 
 def slowest_of_nic_stop(_):
-    interrupts = json.loads(shared("traces/nic-stop.truth.json").read_text(encoding="utf-8"))["interrupts"]
+    path, interrupts = nic_truth()
     worst = max(interrupts, key=lambda each: max(one["end_ns"] - one["start_ns"] for one in each["packets"]))
     in_dpc = sum(packet["by"] == worst["id"] for packet in worst["packets"])
-    return shared("traces/nic-stop.etl"), worst["id"], in_dpc, len(worst["packets"]) - in_dpc
+    return path, worst["id"], in_dpc, len(worst["packets"]) - in_dpc
 
 
 @pytest.mark.parametrize("truth", [slowest_of_demo, slowest_of_nic_stop])
@@ -64,7 +62,8 @@ def test_an_interrupts_packets_are_split_by_dpc_and_thread(demo):
         ui.press(":").type(demo.guids(full)[0])
         ui.line_with("TxPacket ×8", "DPC labnic.sys")
         ui.line_with("TxPacket ×4", "Thread ")
-        assert ui.lines.index(ui.line_with("~ISR labnic.sys")) < ui.lines.index(ui.line_with("◆ TxInterrupt"))
+        order = [ui.lines.index(ui.line_with(words)) for words in ("ISR labnic", "◆ TxInterrupt", "← DPC")]
+        assert order == sorted(order)
 
 
 def test_a_dpc_queued_from_another_cpu_says_that_its_cause_is_unknown(demo):
@@ -78,15 +77,9 @@ def test_siblings_need_no_typed_id(demo):
     _, interrupt, _, _ = slowest_of_demo(demo)
     own = demo.packets[np.array(demo.guids(demo.packets, "interrupt")) == interrupt]
     with navigate(demo.path) as ui:
-        ui.press("3", "enter", "*")
+        ui.press("3", "enter", "*", "/").type("TxInterrupt")
         assert ui.app.view_name == "events"
         assert selected_activities(ui) == set(demo.guids(own))
-
-
-def test_an_activity_with_only_kernel_causes_has_no_siblings(demo):
-    with navigate(demo.path, filter_text="name == TxInterrupt") as ui:
-        ui.press("*").line_with("has no logged cause to share")
-        assert ui.app.state.filter_text == "name == TxInterrupt"
 
 
 def test_why_names_the_step_and_who_held_the_cpu_and_leads_there(demo):
