@@ -156,9 +156,10 @@ class FlowDrawing:
         if line == place.top + layout.roomy:
             is_under_cursor = cursor.box == box and cursor.arrow is None
             style = CURSOR if is_under_cursor else KERNEL if self.flow.boxes[box].is_kernel else BOLD
-            name = as_line([(" ", ""), *fit(self._names[box], inner - 2, keep_end=True), (" ", "")], style)
-            left, right = "││" if layout.roomy else "┌┐"
-            return [(left, ""), *name, (right, "")]
+            name = fit(self._names[box], min(width_of(self._names[box]), inner - 2), keep_end=True)
+            left, edge, right = "│ │" if layout.roomy else "┌─┐"
+            rest = edge * (inner - 2 - width_of(name))
+            return [(left, ""), *as_line([(" ", ""), *name, (" ", "")], style), (rest + right, "")]
         if line == place.top:
             return [(f"┌{'─' * inner}┐", "")]
         if line < place.bottom:

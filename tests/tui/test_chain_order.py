@@ -48,7 +48,6 @@ def inversions(model, node):
         if not (spot := branch.value) or not (spot.is_activity or spot.is_group) or depth > 7:
             continue
         if spot.is_activity:
-            # Among the centre's events, a cause that came late is a leaf, and never earlier than the centre.
             cause, effect = (spot, near.value) if is_cause else (near.value, spot)
             yield cause.when_ns > effect.when_ns
         pending += [

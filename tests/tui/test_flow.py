@@ -42,7 +42,7 @@ def traced(lines):
     def name_at(y, x):
         while lines[y][x] != "┌":
             y -= 1
-        return re.match(r"[┌│] (.*?) +[┐│]", lines[y + (lines[y][x + 1] == "─")][x:])[1]
+        return re.match(r"[┌│] (.*?) +─*[┐│]", lines[y + (lines[y][x + 1] == "─")][x:])[1]
 
     def source_of(y, lane):
         for step, end in ((-1, "┌"), (1, "└")):
@@ -65,7 +65,7 @@ def test_the_nic_fits_one_screen_with_its_counts_and_its_slowest_arrow():
         ui.line_with("~related", " 503 ")
         ui.line_with("×595 ┘")
         assert "↓" not in ui.text
-        ui.press("v").line_with("▶┌ DPC ┐", "◀ slowest")
+        ui.press("v").line_with("▶┌ DPC ──┐", "◀ slowest")
         ui.press("K", "G", "enter").line_with("Switched off: ")
 
 
@@ -86,7 +86,7 @@ def test_each_arrow_leads_from_its_source_or_else_names_it(tmp_path, shape, size
         assert len(drawn) + len(stubs) == len(SHAPES[shape])
         assert bool(stubs) == (shape == "fan-in" or (shape, size[0]) == ("dense", 80))
         if shape == "fan-in":
-            assert len({re.search(r"number \d+", line)[0] for line in stubs}) == len(stubs)
+            assert len({re.search(r"ber \d+", line)[0] for line in stubs}) == len(stubs)
         else:
             assert drawn <= set(SHAPES[shape])
         ui.press("s").line_with("◀", f"{9 + len(SHAPES[shape])} ns")
