@@ -241,9 +241,12 @@ class Trace:
         return self._table("why", filter, narrowing)
 
     def common(
-        self, filter: str | None = None, *, at: str | None = None, **narrowing: Unpack[Narrowing]
+        self, filter: str | None, *, at: str | None = None, **narrowing: Unpack[Narrowing]
     ) -> pl.DataFrame:
-        """The causes that the selected activities share, or with `at` all their causes of that name."""
+        """The causes that the selected activities share, or with `at` all their causes of that name.
+
+        Only with `at` may the filter be None.
+        """
         return self._table("common", filter, narrowing, at=at)
 
     def group(

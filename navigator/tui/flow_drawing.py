@@ -5,11 +5,25 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from rich.cells import cell_len
+
 from navigator.base.units import duration_text
 from navigator.graph.flow import Arrow, Flow
 from navigator.tables.flow import kind_text
 from navigator.tui.flow_layout import FlowLayout, Stop
-from navigator.tui.text import BOLD, CURSOR, DIM, KERNEL, KEY, WARNING, Line, as_line, fit, width_of
+from navigator.tui.text import (
+    BOLD,
+    CURSOR,
+    DIM,
+    KERNEL,
+    KEY,
+    WARNING,
+    Line,
+    as_line,
+    fit,
+    is_ascii_only,
+    width_of,
+)
 
 _WIDE_FROM = 120
 _GAP = 2
@@ -18,6 +32,10 @@ _BOX_EDGES = 4
 _LEAST_NAME = 12
 _LONGEST_NAME = 60
 _SLOWEST, _SLOWEST_SIGN = " ◀ slowest", " ◀"
+_LEAST_DIAGRAM = 20
+"""Room for its title."""
+_ASCII_STROKES = str.maketrans("┌┐└┘├┬┴━═┃»·", "+++++++==#>.")
+"""The forms that trees use would not close a box."""
 
 
 @dataclass
@@ -34,7 +52,8 @@ class FlowDrawing:
         self.flow, self._names = flow, names
         self._pitch, lanes = (4, min(width // 14, 16)) if width >= _WIDE_FROM else (3, max(width // 13, 2))
         self.layout = FlowLayout(flow, lanes, roomy=True)
-        if len(self.layout.box_at) > height:
+        last_linked = max((max(arrow.source, arrow.target) for arrow in flow.arrows), default=-1)
+        if self.layout.places[last_linked].bottom >= height:
             self.layout = FlowLayout(flow, lanes, roomy=False)
         self._share(width - 2)
 
@@ -53,7 +72,9 @@ class FlowDrawing:
             return self._names[arrow.source]
 
         boxes = range(len(self.flow.boxes))
-        self.diagram_width = max(self._left(box) + self._wanted_width(box) for box in boxes)
+        self.diagram_width = max(
+            _LEAST_DIAGRAM, *(self._left(box) + self._wanted_width(box) for box in boxes)
+        )
         self._mark, self._columns = _SLOWEST_SIGN, list[_Column]()
         if not self.flow.arrows:
             self.diagram_width = min(self.diagram_width, width)
@@ -108,6 +129,12 @@ class FlowDrawing:
     def line(self, line: int, cursor: Stop) -> Line:
         box, arrow = self.layout.box_at[line], self.layout.arrow_at.get(line)
         diagram = [*self._lanes(line, box, cursor.arrow), *self._box(line, box, cursor)]
+        if arrow:
+            diagram.append(
+                (" " + "·" * (self.diagram_width - sum(cell_len(text) for text, _ in diagram)), DIM)
+            )
+        if is_ascii_only():
+            diagram = [(text.translate(_ASCII_STROKES), style) for text, style in diagram]
         if arrow is None:
             return [(" ", ""), *diagram]
         is_slowest = arrow is self.flow.slowest
@@ -116,9 +143,8 @@ class FlowDrawing:
         for column in self._columns:
             cell = fit(column.text(arrow), column.width, right=column.right, keep_end=True)
             numbers += [(" " * _GAP, ""), *cell]
-        leader = " " + "·" * (self.diagram_width - width_of(diagram))
         mark = self._mark if is_slowest else ""
-        return [(" ", ""), *diagram, (leader, DIM), (" ", ""), *as_line(numbers[1:], style), (mark, WARNING)]
+        return [(" ", ""), *diagram, (" ", ""), *as_line(numbers[1:], style), (mark, WARNING)]
 
     def _lanes(self, line: int, box: int, followed: Arrow | None) -> Line:
         """All that is left of the box. The way of the cursor's arrow is heavy, and the slowest's double."""
@@ -169,7 +195,7 @@ class FlowDrawing:
         else:
             corner = "└»" if layout.outgoing[box] else "└─"
         count = self._count_text(box)
-        return [(corner + "─" * (inner - 1 - width_of(count)) + count + "┘", "")]
+        return [(corner + "─" * (inner - 1 - len(count)) + count + "┘", "")]
 
 
 def _delay_text(delay_ns: int | None) -> str:

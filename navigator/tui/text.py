@@ -23,7 +23,6 @@ LEVELS = " ▁▂▃▄▅▆▇█"
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _TO_ASCII = str.maketrans(
     dict(zip("µ×…·─│└├┌▸▾▴▶◀▲▼↑↓●◆░▒▓▁▂▃▄▅▆▇█▏▎▍▌▋▊▉", "ux~--|`|,+--><^v^v**.:%_.,:-=*#|||||##", strict=True))
-    | dict(zip("┐┘┬┴━┃═»", ".'++=#=>", strict=True))
     | {"‥": "..", "→": "->", "←": "<-"}
 )
 _ascii_only = False
@@ -33,6 +32,10 @@ def use_ascii(ascii_only: bool) -> None:
     """A process has one terminal, so this is set once for all widgets."""
     global _ascii_only
     _ascii_only = ascii_only
+
+
+def is_ascii_only() -> bool:
+    return _ascii_only
 
 
 def visible(text: str) -> str:
