@@ -129,10 +129,8 @@ class ChainTree:
 
         def group(title: str, which: Array | range) -> Branch:
             link, node = int(found.links[which[0]]), found.node(graph, int(which[0]))
-            row, when_ns = (
-                landing_row(graph, link, backward=found.backward),
-                make(found, int(which[0])).value.when_ns,
-            )
+            row = landing_row(graph, link, backward=found.backward)
+            when_ns = make(found, int(which[0])).value.when_ns
             title_line = [(title, KERNEL if graph.is_kernel(node) else "")]
             rows = graph.link_row[found.links[which[: _FEWEST_GROUPED * 100]]]
             contexts = graph.context(rows)
@@ -204,7 +202,7 @@ class ChainTree:
         """The event whose CPU and context a row shows: that of the moment at which it stands."""
         graph = self._graph
         if len(standing.causes) and standing.when_ns > graph.start_ns(np.array([standing.node]))[0]:
-            return landing_row(graph, int(standing.causes.links[-1]), backward=False)
+            return int(graph.link_row[standing.causes.links[-1]])
         return int(graph.first[standing.node])
 
     def _late_cause_branch(self, found: Neighbours, at: int) -> Branch:

@@ -24,7 +24,7 @@ later = "Request"
 
 
 def linked_names(path, pairs):
-    """For each pair of names, an activity of the first that starts one of the second, 10 ns later and more."""
+    """For each pair of names, one activity starts another. The delays are 10 ns, 11 ns and so on."""
     builder = TraceBuilder()
     for number, (cause, effect) in enumerate(pairs, 1):
         builder.event(1000 * number, cause, 1, 2 * number)
