@@ -34,6 +34,10 @@ def use_ascii(ascii_only: bool) -> None:
     _ascii_only = ascii_only
 
 
+def is_ascii_only() -> bool:
+    return _ascii_only
+
+
 def visible(text: str) -> str:
     if text.isascii() and text.isprintable():
         return text
