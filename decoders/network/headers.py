@@ -97,7 +97,7 @@ def _tcp(transport: Transport, segment: bytes) -> str:
 
 
 def with_applications(frames: Frames) -> FrameTexts:
-    """As `frame_texts`, with what DNS asks in place of UDP's length, and a line of text before TCP's header."""
+    """As `frame_texts`, with DNS in place of UDP, and with a line of text that the data starts with."""
     layers = Layers(frames)
     transport, texts = Transport(layers), frame_texts(layers)
     at = np.flatnonzero(transport.size > 0)

@@ -11,6 +11,7 @@ from navigator.tui.views.events import EventsView
 from navigator.tui.views.flow import FlowView
 from navigator.tui.views.group import GroupView
 from navigator.tui.views.info import InfoView
+from navigator.tui.views.packets import PacketsView
 from navigator.tui.views.spans import SpansView
 from navigator.tui.views.stacks import StacksView
 from navigator.tui.views.table import TableView
@@ -25,6 +26,7 @@ TABS = [
     Tab("info", "6", "Info", InfoView),
     Tab("group", "7", "Group", GroupView),
     Tab("table", "8", "Table", TableView),
+    Tab("packets", "9", "Packets", PacketsView),
     Tab("flow", "Y", "Flow", FlowView),
 ]
 

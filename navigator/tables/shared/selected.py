@@ -65,7 +65,7 @@ def activity_durations(graph: Graph, nodes: Array) -> pl.Series:
 
 
 def journey_nodes(selection: Selection) -> Array:
-    """A segment or a socket's receive is on the journey of its packet or request, and would count it again."""
+    """A segment or a receive is on the journey of its packet or request, and would count it again."""
     graph, nodes = selection.model.graph, selected_nodes(selection)
     is_part = graph.is_network_step(nodes) & ~graph.is_packet(nodes)
     return nodes[~is_part] if (graph.is_logged(nodes) & ~is_part).any() else nodes

@@ -126,7 +126,8 @@ class PacketsView(View):
             ends = (
                 each[self._connection - 1] for each in (network.connections.local, network.connections.remote)
             )
-            table.own_heading = partial(ladder_heading, *(network.end_text(int(end)) or "?" for end in ends))
+            local, remote = (network.end_text(int(end)) or "?" for end in ends)
+            table.own_heading = partial(ladder_heading, local, remote)
             table.line_at = lambda at, width: ladder_line(
                 sheet.values(at), width, has_packets=self._has_packets
             )
