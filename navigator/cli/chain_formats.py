@@ -12,6 +12,7 @@ import numpy as np
 from decoders.base.arrays import Array
 from navigator.base.units import duration_text, seconds_text
 from navigator.cli.output import say, write_frames
+from navigator.graph import kinds
 from navigator.graph.stages import is_later_stage
 from navigator.model import Model
 from navigator.tables.core.files import json_lines
@@ -45,7 +46,11 @@ def write_chain(model: Model, chain: Chain, format: str) -> None:
 
 def _titles(model: Model, chain: Chain) -> dict[int, str]:
     names = zip(chain.nodes.tolist(), model.names.names(chain.nodes), strict=True)
-    return {node: f"{name or '(no events)'} {model.names.short(node)}" for node, name in names}
+    is_named_by_id = model.graph.kind >= kinds.RULE_NODES
+    return {
+        node: ("" if is_named_by_id[node] else f"{name or '(no events)'} ") + model.names.short(node)
+        for node, name in names
+    }
 
 
 def _links(model: Model, chain: Chain) -> Iterator[tuple[int, int, str, bool]]:

@@ -62,7 +62,7 @@ def neighbours(graph: Graph, node: int, *, backward: bool, wanted: int, via: int
 
 def node_under(graph: Graph, row: int) -> int:
     """An event's activity or what it ran in; for a switch to Idle, the run that it ends; or else -1."""
-    if (node := graph.node_at(row)) >= 0:
+    if (node := graph.step_at(row)) >= 0:
         return node
     timeline, switches = graph.timeline, graph.timeline.kernel.switches
     if (switch := int(find(switches.rows, np.array([row]))[0])) < 0:

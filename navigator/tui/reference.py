@@ -62,6 +62,8 @@ density strip. A double click opens a row, and the wheel scrolls. Shift selects 
 | `◆` | The centre of a chain. Its causes stand above it, and its events and effects below |
 | `·` | An event or a span, among activities |
 | `~` | A link, span or packet that is assumed or inferred, not exact |
+| `←` | In a chain, among the centre's events: a cause or a context that came later |
+| `◀ slowest`, `»` | In the flow: the arrow with the highest p99; one whose start the `from` column names |
 | `×8` | Eight like rows, which open |
 | `↑`, `↓` | At the right edge: the list goes on |
 | `◀`, `▶` | After a table's headings: it has more columns, which `h` and `l` reach |

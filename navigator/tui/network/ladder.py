@@ -9,6 +9,7 @@ from navigator.tui.sheets.sheet import Values
 from navigator.tui.text import DIM, KERNEL, WARNING, Cell, Line, fit, spread, width_of
 
 _DELTA_WIDTH = 10
+_WIRE = "─"
 _LENGTH = re.compile(r" ?len=\d+")
 _TROUBLE = ("drop", "retransmit", "timeout", "refused")
 
@@ -21,15 +22,16 @@ def _widths(width: int) -> tuple[int, int]:
 
 def ladder_heading(local: str, remote: str, width: int) -> Line:
     left, wire = _widths(width)
-    ends = [
-        fit([(text, DIM)], min(width_of(text), room), keep_end=True)
-        for text, room in ((local, left + wire // 2), (remote, wire // 2))
-    ]
-    start = fit(ends[0], max(left + 2, width_of(ends[0])), right=True)
+    room = left + wire + 3
+    far = fit(
+        [(remote, DIM)], min(width_of(remote), max(room // 2, room - width_of(local) - 2)), keep_end=True
+    )
+    near = fit([(local, DIM)], min(width_of(local), room - width_of(far) - 2), keep_end=True)
+    near = fit(near, min(max(left + 2, width_of(near)), room - width_of(far) - 2), right=True)
     return [
         *fit([("after", DIM)], _DELTA_WIDTH, right=True),
         (" ", ""),
-        *spread(start, ends[1], left + wire + 3),
+        *spread(near, far, room),
     ]
 
 
@@ -41,7 +43,7 @@ def ladder_line(row: Values, width: int, *, has_packets: bool) -> Line:
     summary = _LENGTH.sub("", row["summary"] or "")
     if row["layer"] == "packet":
         local: Cell = [({"drop": "dropped", "retransmit": "~retransmit"}.get(row["kind"], ""), style)]
-        middle = _arrow(row["arrow"], f"{size} {summary}".strip(), wire, "─", style)
+        middle = _arrow(row["arrow"], f"{size} {summary}".strip(), wire, _WIRE, style)
     else:
         layer = "kernel" if row["source"] in ("kernel", "Kernel-Network") else row["source"]
         local = [(f"{layer} ", KERNEL), (row["kind"], style)]
@@ -60,7 +62,9 @@ def ladder_line(row: Values, width: int, *, has_packets: bool) -> Line:
 
 
 def _arrow(arrow: str, text: str, width: int, stroke: str, style: str) -> Line:
-    label = fit([(f" {text} " if text else "", style)], min(width_of(text) + 2 * bool(text), width - 4))
+    """A packet's header tells most at its start, and a URL at its end."""
+    label = fit([(text, style)], min(width_of(text), width - 6), keep_end=stroke != _WIRE)
+    label = [(" ", ""), *label, (" ", "")] if text else []
     rest = stroke * (width - 2 - width_of(label) - 1)
     if arrow == "←":
         return [(f"◀{stroke}", style), *label, (rest + stroke, style)]

@@ -37,7 +37,7 @@ def _number(name: str, title: str, from_width: int = 0) -> PageColumn:
     return PageColumn(name, GridColumn(title, right=True, from_width=from_width, optional=True))
 
 
-def _end(name: str, least: int = 13) -> PageColumn:
+def _end(name: str, least: int = 16) -> PageColumn:
     return PageColumn(name, GridColumn(name, least=least, keep_end=True))
 
 
@@ -72,8 +72,8 @@ PACKETS = Page(
         _end("source"),
         _end("destination"),
         PageColumn("protocol", GridColumn("proto", least=5)),
-        PageColumn("duration_ns", GridColumn("in stack", right=True, optional=True), _time_in_stack),
-        PageColumn("info", GridColumn("summary", fill=True, least=20), _info),
+        PageColumn("duration_ns", GridColumn("stack", right=True, optional=True), _time_in_stack),
+        PageColumn("info", GridColumn("summary", fill=True, least=12), _info),
         PageColumn(
             "path",
             GridColumn("path", least=24, keep_end=True, from_width=150),
@@ -94,10 +94,10 @@ CONNECTIONS = Page(
         ),
         PageColumn("protocol", GridColumn("", least=3)),
         _end("local", 10),
-        _end("remote", 12),
-        PageColumn("process", GridColumn("process", least=8, optional=True)),
+        _end("remote", 14),
+        PageColumn("process", GridColumn("process", least=7, optional=True)),
         _number("bytes_sent", "sent"),
-        _number("bytes_received", "received"),
+        _number("bytes_received", "recvd"),
         _number("packets", "packets", 120),
         PageColumn(
             "retransmits",
@@ -109,7 +109,7 @@ CONNECTIONS = Page(
             GridColumn("drops", right=True, optional=True),
             lambda _, row: [(f"{row['drops']:,}", WARNING)] if row.get("drops") else "",
         ),
-        _number("requests", "requests", 100),
+        _number("requests", "reqs"),
         _number("start_ns", "start", 150),
         _number("end_ns", "end", 170),
     ],

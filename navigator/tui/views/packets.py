@@ -40,6 +40,7 @@ _UNLISTED_COLUMNS = ("source", "destination", "protocol", "info", "retransmit")
 class _PageList(SheetGrid):
     """A grid or, while it has a `line_at`, a list that draws whole lines."""
 
+    keeps_differences = False
     line_at: Callable[[int, int], Line] | None = None
     own_heading: Callable[[int], Line]
 
@@ -220,7 +221,7 @@ class PacketsView(View):
             self.show_ladder()
         elif self.page.key:
             node = self.model.graph.step_at(row["index"])
-            self.nav.go(row["index"], node, view="chain" if node >= 0 else "events")
+            self.nav.go(row["index"], node, view="chain" if self.model.graph.is_logged(node) else "events")
         else:
             behind, self.page = self._sheet.counted_events(self.table.cursor), pages.PACKETS
             self._sheet, self._loaded = None, None

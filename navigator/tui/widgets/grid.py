@@ -52,6 +52,8 @@ class Grid(LineList):
     """Columns alone. `SortableGrid` adds a column cursor and sorting, and `Tree` folding."""
 
     columns: Sequence[GridColumn] = ()
+    keeps_differences = True
+    """False where a text's first words matter most, however many rows share them."""
     _cells: Callable[[int], Sequence[Cell]]
     _wanted: list[int]
     _widths: dict[int, int]
@@ -86,7 +88,7 @@ class Grid(LineList):
         if not (self._cursor_only and self._page_drawn and self._page_drawn[:2] == (rows, width)):
             table = [self.cells_at(position) for position in rows]
             self._measure(table, width)
-            table = self._cut_keeping_differences(table)
+            table = self._cut_keeping_differences(table) if self.keeps_differences else table
             self._page_drawn = rows, width, table, [self._joined(cells) for cells in table]
         _, _, table, lines = self._page_drawn
         at = self.cursor - rows.start
