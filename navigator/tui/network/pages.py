@@ -101,12 +101,12 @@ CONNECTIONS = Page(
         _number("packets", "packets", 120),
         PageColumn(
             "retransmits",
-            GridColumn("resent", right=True, optional=True),
+            GridColumn("rtx", right=True, optional=True),
             lambda _, row: [(f"{row['retransmits']:,}", WARNING)] if row.get("retransmits") else "",
         ),
         PageColumn(
             "drops",
-            GridColumn("drops", right=True, optional=True),
+            GridColumn("drop", right=True, optional=True),
             lambda _, row: [(f"{row['drops']:,}", WARNING)] if row.get("drops") else "",
         ),
         _number("requests", "reqs"),
@@ -138,4 +138,4 @@ HOPS = Page(
     ],
     opens="packets",
 )
-LADDER = Page("connections_ladder", "row", [], opens="journey", key="index")
+LADDER = Page("connections_ladder", "row", [], opens="open", key="index")
