@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from functools import cache
-from typing import NamedTuple
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from decoders.base.arrays import Array
+from decoders.base.pieces import Piece, joined, joined_series, spelled
 from decoders.network.frames import (
     ARP,
     ETHER_TYPES,
@@ -24,6 +25,9 @@ from decoders.network.frames import (
 )
 from decoders.network.transport import ACK, Transport, flags_text
 from decoders.schemas.locate import gather
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _ICMP_TYPES = {
     ICMP: {0: "echo reply", 3: "unreachable", 5: "redirect", 8: "echo request", 11: "time exceeded"},
@@ -53,63 +57,77 @@ class FrameTexts(NamedTuple):
 
 def summaries(frames: Frames) -> list[str]:
     """Such as `10.0.0.1:443 → 10.0.0.2:50000 TCP SYN,ACK seq=1 ack=8 win=512 len=0`."""
-    layers = Layers(frames)
-    texts = (column.tolist() for column in frame_texts(layers))
-    lengths = np.where(frames.length_unknown, -1, frames.original)
-    numbers = (column.tolist() for column in (layers.vlan, frames.sizes, lengths))
-    return [
-        (f"VLAN {vlan} " if vlan >= 0 else "")
-        + (f"{source} → {destination} {protocol}" if source else protocol)
-        + (f" {details}" if details else "")
-        + (f" (first {size} of {length} bytes)" if size < length else "")
-        + (f" (first {size} bytes)" if length < 0 else "")
-        for source, destination, protocol, details, vlan, size, length in zip(*texts, *numbers, strict=True)
-    ]
+    return joined(_summary(frames)).tolist()  # type: ignore[no-any-return]
+
+
+def summary_series(frames: Frames) -> pl.Series:
+    """The same, for many."""
+    return joined_series(_summary(frames))
 
 
 def frame_texts(layers: Layers) -> FrameTexts:
-    transport, count = Transport(layers), len(layers.protocol)
-    texts = FrameTexts(*np.full((4, count), "", object))
-    has_hosts = layers.destination >= 0
-    for ends, offsets, ports in (
-        (texts.source, layers.source, transport.source_port),
-        (texts.destination, layers.destination, transport.destination_port),
-    ):
-        for size in (4, 16):
-            at = np.flatnonzero(has_hosts & (layers.address_size == size))
-            ends[at] = _end_texts(layers.frames, at, offsets[at], size, ports[at])
-        at = np.flatnonzero((layers.transport == 0) & (ports >= 0))
-        ends[at] = [f":{port}" for port in ports[at].tolist()]
+    source, destination, protocol, details = map(joined, _parts(layers))
+    return FrameTexts(source, destination, protocol, np.array([text.lstrip() for text in details], object))
 
-    is_transport = has_hosts | ((layers.transport == 0) & (layers.protocol >= 0))
-    names, which = np.unique(layers.protocol[is_transport], return_inverse=True)
-    texts.protocol[is_transport] = np.array([*map(protocol_name, names.tolist())], object)[which]
-    texts.details[is_transport & (layers.transport < 0) & (layers.protocol >= 0)] = "fragment"
-    _add_details(layers, transport, is_transport, texts.details)
 
+def _summary(frames: Frames) -> list[Piece]:
+    layers = Layers(frames)
+    source, destination, protocol, details = _parts(layers)
+    has_vlan, has_ends = layers.vlan >= 0, np.logical_or.reduce([piece.where for piece in source])
+    is_known_cut = (frames.sizes < frames.original) & ~frames.length_unknown
+    is_cut = is_known_cut | frames.length_unknown
+    return [
+        Piece(has_vlan, "VLAN ", layers.vlan),
+        Piece(has_vlan, " "),
+        *source,
+        Piece(has_ends, " → "),
+        *destination,
+        Piece(has_ends, " "),
+        *protocol,
+        *details,
+        Piece(is_cut, " (first ", frames.sizes),
+        Piece(is_known_cut, " of ", frames.original),
+        Piece(is_cut, " bytes)"),
+    ]
+
+
+def _parts(layers: Layers) -> list[list[Piece]]:
+    """In the order of `FrameTexts`. The details start with a space."""
+    transport = Transport(layers)
+    is_transport = (layers.destination >= 0) | ((layers.transport == 0) & (layers.protocol >= 0))
+    parts = [
+        _end(layers, layers.source, np.where(is_transport, transport.source_port, -1)),
+        _end(layers, layers.destination, np.where(is_transport, transport.destination_port, -1)),
+        [spelled(is_transport, layers.protocol[is_transport], protocol_name)],
+        _details(layers, transport, is_transport),
+    ]
     others = np.flatnonzero(~is_transport)
-    for position, frame in zip(others.tolist(), layers.frames.part(others), strict=True):
-        for column, text in zip(texts, _link_texts(layers, position, frame), strict=True):
-            column[position] = text
-    return texts
+    described = [
+        _link_texts(layers, at, frame) for at, frame in zip(others, layers.frames.part(others), strict=True)
+    ]
+    numbers = np.maximum(np.cumsum(~is_transport) - 1, 0)
+    for pieces, texts in zip(parts, zip(*described, strict=True), strict=False):
+        pieces.append(Piece(~is_transport & np.array(list(map(bool, texts)))[numbers], texts, numbers))
+    return parts
 
 
-def _end_texts(frames: Frames, at: Array, offsets: Array, size: int, ports: Array) -> Array:
-    """An end comes many times, and is spelled once."""
-    raw = gather(frames.data, frames.starts[at] + offsets, "<u4" if size == 4 else "V16")
-    addresses, numbers = np.unique(raw, return_inverse=True)
-    hosts = [address_text(address.tobytes()) for address in addresses]
-    ends, numbers = np.unique(numbers << 17 | ports + 1, return_inverse=True)
-    texts = [end_text(hosts[end >> 17], (end & 0x1FFFF) - 1) for end in ends.tolist()]
-    return np.array(texts, object)[numbers]
+def _end(layers: Layers, offsets: Array, ports: Array) -> list[Piece]:
+    frames, pieces = layers.frames, []
+    is_ipv4, is_ipv6 = ((layers.destination >= 0) & (layers.address_size == size) for size in (4, 16))
+    for is_own, dtype, spell in ((is_ipv4, ">u4", _ipv4_text), (is_ipv6, "V16", _ipv6_text)):
+        pieces.append(spelled(is_own, gather(frames.data, (frames.starts + offsets)[is_own], dtype), spell))
+    in_brackets = is_ipv6 & (ports >= 0)
+    return [Piece(in_brackets, "["), *pieces, Piece(in_brackets, "]"), Piece(ports >= 0, ":", ports)]
 
 
-def end_text(host: str, port: int) -> str:
-    """`10.0.0.7:80` or `[fe80::1]:443`; for a port of -1, the host alone."""
-    return host if port < 0 else f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+_ipv6_text = lru_cache(maxsize=1 << 14)(address_text)
 
 
-@cache
+@lru_cache(maxsize=1 << 14)
+def _ipv4_text(address: int) -> str:
+    return address_text(address.to_bytes(4))
+
+
 def protocol_name(protocol: int) -> str:
     if known := {-1: "IPv6", ICMP: "ICMP", TCP: "TCP", UDP: "UDP", ICMP6: "ICMPv6"}.get(protocol):
         return known
@@ -118,47 +136,39 @@ def protocol_name(protocol: int) -> str:
     return ip.get_ip_proto_name(protocol) or f"protocol {protocol}"
 
 
-def _add_details(layers: Layers, transport: Transport, is_transport: Array, details: Array) -> None:
+def _details(layers: Layers, transport: Transport, is_transport: Array) -> list[Piece]:
     """What was read before a header was cut stands."""
-
-    def values(wanted: Array, *columns: Array) -> zip[tuple[int, ...]]:
-        return zip(*(column[wanted].tolist() for column in columns), strict=True)
-
-    tcp, names = is_transport & (transport.flags >= 0), cache(lambda flags: f"{flags_text(flags)} ".lstrip())
-    details[tcp] = [
-        (
-            f"{names(flags)}seq={seq} ack={ack} win={window}"
-            if flags & ACK
-            else f"{names(flags)}seq={seq} win={window}"
-        )
-        + (f" len={size}" if size >= 0 else "")
-        for flags, seq, ack, window, size in values(
-            tcp, transport.flags, transport.seq, transport.ack, transport.window, transport.size
-        )
+    tcp, icmp = is_transport & (transport.flags >= 0), is_transport & (transport.icmp_type >= 0)
+    has_flags, echo = tcp & (transport.flags > 0), icmp & (transport.exchange >= 0)
+    return [
+        Piece(is_transport & (layers.transport < 0) & (layers.protocol >= 0), " fragment"),
+        spelled(has_flags, transport.flags[has_flags], lambda flags: f" {flags_text(flags)}"),
+        Piece(tcp, " seq=", transport.seq),
+        Piece(tcp & (transport.flags & ACK != 0), " ack=", transport.ack),
+        Piece(tcp, " win=", transport.window),
+        Piece(is_transport & (transport.size >= 0), " len=", transport.size),
+        spelled(icmp, (layers.protocol << 8 | transport.icmp_type)[icmp], _icmp_text),
+        Piece(icmp & (transport.icmp_code > 0), " code=", transport.icmp_code),
+        Piece(echo, " id=", transport.exchange >> 16),
+        Piece(echo, " seq=", transport.exchange & 0xFFFF),
     ]
-    udp = is_transport & (layers.protocol == UDP) & (transport.size >= 0)
-    details[udp] = [f"len={size}" for size in transport.size[udp].tolist()]
-    icmp = is_transport & (transport.icmp_type >= 0)
-    details[icmp] = [
-        _ICMP_TYPES[protocol].get(kind, f"type={kind}")
-        + (f" code={code}" if code else "")
-        + (f" id={echo >> 16} seq={echo & 0xFFFF}" if echo >= 0 else "")
-        for protocol, kind, code, echo in values(
-            icmp, layers.protocol, transport.icmp_type, transport.icmp_code, transport.exchange
-        )
-    ]
+
+
+def _icmp_text(protocol_and_type: int) -> str:
+    protocol, number = divmod(protocol_and_type, 256)
+    return f" {_ICMP_TYPES[protocol].get(number, f'type={number}')}"
 
 
 def _link_texts(layers: Layers, at: int, frame: bytes) -> tuple[str, str, str, str]:
     frames, ether_type = layers.frames, int(layers.ether_type[at])
     if ether_type == ARP and (text := _arp_text(frame[layers.network[at] :])):
-        return "", "", "ARP", text
+        return "", "", "ARP", f" {text}"
     what = {ETHERNET: "Ethernet", WIFI: "802.11", RAW_IP: "IP"}.get(int(frames.medium[at]), "data")
     if ether_type >= 0:
         what = ETHER_TYPES.get(ether_type, f"type 0x{ether_type:04x}" if ether_type > 1500 else "802.3")
     has_ends = frames.medium[at] == ETHERNET and len(frame) >= 12
     source, destination = (frame[6:12].hex(":"), frame[:6].hex(":")) if has_ends else ("", "")
-    return source, destination, what, "" if frames.length_unknown[at] else f"len={frames.original[at]}"
+    return source, destination, what, "" if frames.length_unknown[at] else f" len={frames.original[at]}"
 
 
 def _arp_text(body: bytes) -> str:

@@ -7,12 +7,14 @@ import ipaddress
 import re
 import uuid
 from collections import OrderedDict
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from decoders.base.arrays import Array
-from decoders.network.summaries import summaries
+from decoders.network.frames import Frames
+from decoders.network.summaries import summary_series
 from decoders.schemas import columns
 from decoders.schemas.model import INTEGER_FORMS, EventSchema, Field, Form
 from navigator.base.ownership import cached_on_owner
@@ -252,8 +254,8 @@ def _search(context: Context, needle: str) -> Array:
         for known in np.flatnonzero((timeline.ids[:, 0] == words[0]) & (timeline.ids[:, 1] == words[1])):
             selected |= (timeline.activity == known) | (timeline.related == known)
     frames = frame_rows(payloads)
-    for which, lines in map_frames(payloads, frames, summaries, context.progress):
-        selected[frames[which]] |= np.array([needle in line.lower() for line in lines], np.bool_)
+    for which, found in map_frames(payloads, frames, partial(_in_summaries, needle), context.progress):
+        selected[frames[which]] |= found
 
     def find(kind: int, data: Array, starts: Array, sizes: Array) -> Array:
         schema = payloads.schemas[kind]
@@ -267,6 +269,10 @@ def _search(context: Context, needle: str) -> Array:
     for _, which, found in payloads.map(rows, find, context.progress):
         selected[rows[which[found]]] = True
     return selected
+
+
+def _in_summaries(needle: str, frames: Frames) -> Array:
+    return summary_series(frames).str.to_lowercase().str.contains(needle, literal=True).to_numpy()
 
 
 def _could_hold(schema: EventSchema, needle: str) -> bool:

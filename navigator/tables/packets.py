@@ -8,7 +8,6 @@ import numpy as np
 
 from decoders.base.arrays import Array
 from decoders.network.headers import with_applications
-from decoders.network.summaries import summaries
 from navigator.base.series import nullable, texts_at
 from navigator.base.units import counted
 from navigator.base.value_types import ValueType
@@ -16,6 +15,7 @@ from navigator.graph.packets import short_sightings
 from navigator.model import Model
 from navigator.query import Selection
 from navigator.system.packets import frames
+from navigator.system.packets.texts import frame_summaries
 from navigator.tables import Column, Reader, Rows, Table
 from navigator.tables.shared.packet_paths import Packets, no_capture_reason
 
@@ -36,12 +36,6 @@ def make(selection: Selection) -> Rows:
     directions = [place.direction for place in packets.network.places]
     connection = events.connection[packets.entry] + 1
 
-    def summary(at: Array) -> pl.Series:
-        lines = np.empty(len(at), object)
-        for which, found in frames.map_frames(model.payloads, first[at], summaries):
-            lines[which] = found
-        return pl.Series(lines.tolist(), dtype=pl.String)
-
     def parts(at: Array) -> pl.DataFrame:
         texts = np.empty((len(_TEXT_PARTS), len(at)), object)
         for which, found in frames.map_frames(model.payloads, first[at], with_applications):
@@ -57,7 +51,7 @@ def make(selection: Selection) -> Rows:
     readers: dict[str, Reader] = {
         "activity": lambda at: model.names.ids(node[at]),
         "time_ns": lambda at: model.timeline.time_ns[first[at]],
-        "summary": summary,
+        "summary": lambda at: frame_summaries(model.payloads, first[at]),
         "path": packets.paths,
         "dropped": lambda at: packets.is_dropped[at],
         "drop": packets.drops,

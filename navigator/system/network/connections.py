@@ -115,9 +115,8 @@ def _has_socket(reading: Reading, sockets: Array, frames: Array, local: Array, r
 def _complete_local_ends(reading: Reading, at: Array) -> None:
     """An event that lacks its local address, or its port too, takes them from others with its remote end."""
     events = reading.events
+    at = at[np.isin(events.remote[at], distinct(events.remote[at[events.local[at] >> PORT_BITS == 0]]))]
     local = events.local[at]
-    if (local >> PORT_BITS).all():
-        return
     address = local >> PORT_BITS
     inherit(address, np.arange(len(at)), reading.numbered(at, local & PORT_MASK, events.remote[at]))
     local = address << PORT_BITS | local & PORT_MASK

@@ -8,7 +8,6 @@ from enum import IntEnum, auto
 from decoders.base.arrays import Array
 from decoders.base.tables import array_record
 from decoders.network.frames import TCP, UDP
-from decoders.network.summaries import end_text
 from navigator.index.scan_layer import ScanLayer
 from navigator.index.store import Input, Layer
 from navigator.system.packets.places import CapturePoint
@@ -131,6 +130,7 @@ class NetworkLayer(Layer):
         return str(address.ipv4_mapped or address)
 
     def end_text(self, end: int) -> str | None:
-        """`*:80` where no event gives the address."""
+        """`10.0.0.7:80` or `[fe80::1]:443`, and `*:80` where no event gives the address."""
         host = self.address_text(end >> PORT_BITS) if end >> PORT_BITS else "*"
-        return end_text(host, end & PORT_MASK) if end else None
+        host = f"[{host}]" if ":" in host else host
+        return f"{host}:{end & PORT_MASK}" if end else None

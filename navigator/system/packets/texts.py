@@ -2,10 +2,20 @@
 
 from __future__ import annotations
 
-from decoders.network.summaries import summaries
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from decoders.base.arrays import Array
+from decoders.network.summaries import summaries, summary_series
+from navigator.base.progress import Progress, silent
+from navigator.index.payloads import Payloads
 from navigator.system.packets import frames
 from navigator.system.packets.places import place_at
 from navigator.system.system import System
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 def sighting_text(system: System, row: int) -> str | None:
@@ -20,6 +30,18 @@ def frame_summary(system: System, row: int) -> str | None:
     if not frames.begins_frame(kind):
         return "the rest of an earlier frame" if frames.carries_frame(kind) else None
     return summaries(frames.frame_at(system.payloads, row))[0]
+
+
+def frame_summaries(payloads: Payloads, rows: Array, progress: Progress = silent) -> pl.Series:
+    """The same for the frames that begin at these events."""
+    import polars as pl
+
+    lines, position, count = [pl.Series([], dtype=pl.String)], np.empty(len(rows), np.int64), 0
+    for which, part in frames.map_frames(payloads, rows, summary_series, progress):
+        position[which] = np.arange(count, count + len(which))
+        lines.append(part)
+        count += len(which)
+    return pl.concat(lines, rechunk=True).gather(position)
 
 
 def no_packets_reason(system: System) -> str | None:
