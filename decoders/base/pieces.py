@@ -48,8 +48,10 @@ def joined_series(pieces: Sequence[Piece]) -> pl.Series:
 
     parts = [pl.lit(pl.repeat("", len(pieces[0].where), eager=True))]
     for where, text, numbers in (piece for piece in pieces if piece.where.any()):
-        if isinstance(text, str):
-            own = [pl.lit(text), *([] if numbers is None else [pl.lit(pl.Series(numbers))])]
+        if numbers is None:
+            own = [pl.lit(text)]
+        elif isinstance(text, str):
+            own = [pl.lit(text), pl.lit(pl.Series(numbers))]
         else:
             own = [pl.lit(pl.Series(text, dtype=pl.String).gather(numbers))]
         parts += own if where.all() else [pl.when(pl.Series(where)).then(part) for part in own]

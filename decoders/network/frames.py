@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from decoders.base.arrays import Array
+from decoders.schemas.locate import gather
 
 # The layer at which a frame starts, numbered as in PKTMON_PACKET_TYPE.
 UNKNOWN, ETHERNET, WIFI, RAW_IP, RAW_TCP, RAW_UDP, RAW_ARP, RAW_ICMP = 0, 1, 2, 3, 5, 6, 7, 8
@@ -57,13 +58,12 @@ class Frames:
     def number(self, offsets: Array | int, width: int) -> Array:
         """The big-endian number at an offset in each frame; -1 past its end or for a negative offset."""
         inside: Array = (self.sizes >= offsets + width) & (offsets >= 0)
-        at: Array = np.add(self.starts, offsets)[inside]
-        values = np.zeros(len(at), np.int64)
-        for byte in range(width):
-            values = values << 8 | self.data[at + byte]
-        numbers = np.full(len(inside), -1, np.int64)
-        numbers[inside] = values
-        return numbers
+        if width == 3:
+            return np.where(inside, self.number(offsets, 2) << 8 | self.number(offsets + 2, 1), -1)
+        if not inside.any():
+            return np.full(len(inside), -1, np.int64)
+        values = gather(self.data, np.where(inside, self.starts + offsets, 0), f">u{width}")
+        return np.where(inside, values.astype(np.int64), -1)
 
 
 class Layers:

@@ -103,7 +103,8 @@ def _parts(layers: Layers) -> list[list[Piece]]:
     ]
     others = np.flatnonzero(~is_transport)
     described = [
-        _link_texts(layers, at, frame) for at, frame in zip(others, layers.frames.part(others), strict=True)
+        _link_texts(layers, at, frame)
+        for at, frame in zip(others.tolist(), layers.frames.part(others), strict=True)
     ]
     numbers = np.maximum(np.cumsum(~is_transport) - 1, 0)
     for pieces, texts in zip(parts, zip(*described, strict=True), strict=False):

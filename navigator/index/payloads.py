@@ -178,11 +178,16 @@ class Payloads(Owner):
         return pl.concat(series, rechunk=True).gather(pl.Series(source).replace(-1, None))
 
     def map(
-        self, rows: Array, work: Callable[[int, Array, Array, Array], R], progress: Progress = silent
+        self,
+        rows: Array,
+        work: Callable[[int, Array, Array, Array], R],
+        progress: Progress = silent,
+        least_rows: int = _SMALL_PART,
     ) -> Iterator[tuple[int, Array, R]]:
         """Calls `work(type, bytes, starts, sizes)` on batches of one type, on all cores.
 
-        Yields the type, which of `rows` the batch held (as positions in it), and the result.
+        Yields the type, which of `rows` the batch held (as positions in it), and the result. Work that costs
+        much for each call raises `least_rows`, below which payloads are copied together into larger batches.
         """
         import_module("polars")  # Under Wine it crashes once the thread that first imported it has ended.
         # Blocks bound the memory. With many types they grow, so that each type still fills a batch.
@@ -192,19 +197,21 @@ class Payloads(Owner):
             return [(batch[0], batch[1], work(batch[0], *batch[2:]))]
 
         def of_block(start: int) -> list[tuple[int, Array, R]]:
-            batches = self._batches(rows[start : start + block_rows])
+            batches = self._batches(rows[start : start + block_rows], least_rows)
             return [(number, start + which, work(number, *where)) for number, which, *where in batches]
 
         blocks, done = range(0, len(rows), block_rows), 0
         for results in (
-            in_parallel(of_block, blocks) if len(blocks) > 2 else in_parallel(of_batch, self._batches(rows))
+            in_parallel(of_block, blocks)
+            if len(blocks) > 2
+            else in_parallel(of_batch, self._batches(rows, least_rows))
         ):
             for result in results:
                 done += len(result[1])
                 progress("Reading payloads", done / len(rows))
                 yield result
 
-    def _batches(self, rows: Array) -> Iterator[tuple[int, Array, Array, Array, Array]]:
+    def _batches(self, rows: Array, least_rows: int) -> Iterator[tuple[int, Array, Array, Array, Array]]:
         """A call costs as much as a thousand events, so the few that a chunk has of a type are saved up."""
         saved: dict[int, list[tuple[Array, Array, Array]]] = defaultdict(list)
         held: Counter[int] = Counter()
@@ -216,7 +223,7 @@ class Payloads(Owner):
 
         for number, which, data, starts, sizes in self.timeline.payload_chunks(rows):
             total = int(sizes.sum())
-            if len(which) >= _SMALL_PART and total > 32 * len(which):
+            if len(which) >= least_rows and total > 32 * len(which):
                 yield number, which, data, starts, sizes
                 continue
             saved[number].append((which, _packed(data, starts, sizes), sizes))
@@ -258,11 +265,14 @@ def _one_name_each(schemas: list[EventSchema]) -> tuple[list[EventSchema], list[
 
 
 def _packed(data: Array, starts: Array, sizes: Array) -> Array:
-    """The payloads back to back. Those of one size, as most are, copy whole instead of byte by byte."""
-    size = int(sizes[0])
-    if size and (sizes == size).all():
-        return gather(data, starts, f"V{size}").view(np.uint8)
-    return data.take(ranges(starts, starts + sizes))
+    """The payloads back to back. Those of about one size, as most are, copy whole, not byte by byte."""
+    size, total = int(sizes.max()), int(sizes.sum())
+    if not total or size * len(sizes) > 4 * total or int(starts.max()) + size > len(data):
+        return data.take(ranges(starts, starts + sizes))
+    copies = gather(data, starts, f"V{size}").view(np.uint8)
+    if total == len(copies):
+        return copies
+    return copies[(np.arange(size, dtype=np.int32) < sizes.astype(np.int32)[:, None]).ravel()]
 
 
 def _size(column: FieldValues) -> int:

@@ -60,6 +60,9 @@ _KW_TRUNCATED = 0x2000000
 _VLAN_SLOT = 4
 """Ieee8021QNetBufferListInfo, among the pointer-sized slots of a switch frame's out-of-band data."""
 
+_LEAST_BATCH = 10_000
+"""Taking frames apart costs hundreds of array operations for each batch."""
+
 _PKTMON_FIELDS = (
     "PktGroupId:u64 PktNumber:u16 AppearanceCount:u16 DirTag:u16 PacketType:u16 ComponentId:u16 EdgeId:u16 "
     "FilterId:u16 DropReason:u32 DropLocation:x32 OriginalPayloadSize:u16 LoggedPayloadSize:u16"
@@ -195,7 +198,7 @@ def map_frames(
     split = is_partial(payloads)[payloads.timeline.type[rows]]
     whole = np.flatnonzero(~split)
     for _, which, result in payloads.map(
-        rows[whole], lambda *batch: work(frames_in(payloads, *batch)), progress
+        rows[whole], lambda *batch: work(frames_in(payloads, *batch)), progress, _LEAST_BATCH
     ):
         yield whole[which], result
     if split.any():
