@@ -85,7 +85,11 @@ def test_http_connections_show_their_ends_and_requests_with_any_manifest(schemas
         ("kernel-network.etl", "tcp.port == 61740 and ip.dst == 10.121.106.118", 7966),
         ("kernel-network.etl", "connection == 2", 7966),
         ("kernel-network.etl", "not connection", 1),
-        ("http-server.etl", "tcp.port == 80", 2041),
+        (
+            "http-server.etl",
+            "tcp.port == 80",
+            2041 - 291,
+        ),  # Less the writes to the log, which name no request.
     ],
 )
 def test_the_address_fields_reach_the_events_of_sockets(name, text, count):

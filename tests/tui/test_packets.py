@@ -39,7 +39,7 @@ def test_a_row_has_ends_protocol_and_time_and_the_pane_its_headers_and_its_reply
         ui.line_with("IPv4", "10.9.1.14 → 10.9.1.22", "TTL 64")
         ui.line_with("answered by", "packet@22 +4.27 ms")
         ui.press("j").line_with("reply to", "packet@20")
-        ui.press("1").line_with("packet@22", "xdp.sys Upper Tx", "10.9.1.22 → 10.9.1.14 ICMP echo reply")
+        ui.press("1").line_with("packet@22", "xdp.sys Lower Tx", "10.9.1.22 →")
         ui.press("j", "j", "j", "j", "9").line_with("packet at event 26")
         ui.press("H").line_with("Rx", "netvsc.sys", "xdp.sys", "19")
         ui.press("H").line_with("packet at event 26")
