@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.segment import Segments
 from rich.terminal_theme import TerminalTheme
 
-from navigator.demo import simulate
+from navigator.demo import DEMO_REQUESTS, simulate
 from navigator.inputs.request import Request
 from navigator.model import Inputs
 from navigator.tui.app import NavigatorApp
@@ -56,7 +56,7 @@ def main(target: Path) -> None:
         os.environ.update(
             {f"ETWNAV_{name}_DIR": str(Path(folder, name)) for name in ("CACHE", "CONFIG", "DATA")}
         )
-        trace = simulate(Path(folder, "demo.etl")).path
+        trace = simulate(Path(folder, "demo.etl"), requests=DEMO_REQUESTS).path
         target.write_text(asyncio.run(shoot(trace, KEYS, SIZE)), encoding="utf-8", newline="\n")
 
 

@@ -23,7 +23,8 @@ ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.S | re.M)
 NOTE = re.compile(
-    r"etwnav: (wrote |showing [1-9]|event \d+ is in |left out |sightings were joined |the links between the network|--by module tells)"
+    r"etwnav: (wrote |showing [1-9]|event \d+ is in |left out |sightings were joined "
+    r"|the links between the network|--by module tells|links on the way |a retransmit is inferred )"
 )
 """What a command may say on stderr. All else is a complaint."""
 

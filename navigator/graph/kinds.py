@@ -40,6 +40,7 @@ FLAGS_TYPE = np.min_scalar_type(2 * RETURN - 1)
 
 # A set of link kinds is a Python integer, of any length, with a bit for each.
 NETWORK_LINKS = sum(1 << LINK_KINDS.index(name) for name in NETWORK_LINK_KINDS)
+BETWEEN_PACKETS = 1 << REPLY | 1 << ACKED | 1 << RETRANSMIT
 LOGGED_LINKS = 1 << RELATED | 1 << RULE | NETWORK_LINKS
 ALL_LINKS = (1 << len(LINK_KINDS)) - 1
 

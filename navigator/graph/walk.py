@@ -155,9 +155,11 @@ def walk(
     return crossed[:count].copy(), depths[:count].copy()
 
 
-def reached(graph: Graph, seeds: Array, *, backward: bool, depth: int | None = None) -> Array:
+def reached(
+    graph: Graph, seeds: Array, *, backward: bool, depth: int | None = None, wanted: int | None = None
+) -> Array:
     """The nodes at the far end of the links crossed, with repeats."""
-    links, _ = walk(graph, seeds, backward=backward, depth=depth)
+    links, _ = walk(graph, seeds, backward=backward, depth=depth, wanted=wanted)
     return (graph.source if backward else graph.target)[links]
 
 

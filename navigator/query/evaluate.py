@@ -14,6 +14,7 @@ from decoders.base.arrays import Array
 from decoders.base.errors import UsageError
 from navigator.base.progress import Progress, silent
 from navigator.base.spelling import suggestion
+from navigator.graph import kinds
 from navigator.graph.graph import Graph
 from navigator.graph.walk import reached
 from navigator.model import Model
@@ -135,12 +136,15 @@ def _walk(context: Context, node: Walk) -> Found:
 
 
 def walked_nodes(graph: Graph, node: Walk, seeds: Array) -> Array:
-    """A mask over the nodes."""
+    """A mask over the nodes. The chain of a packet is that packet's own way, without its replies or copies."""
     wanted = np.zeros(len(graph), np.bool_)
     wanted[seeds] = node.function == "chain"
+    is_packet = graph.is_packet(seeds) & (node.function == "chain")
+    parts = ((seeds[~is_packet], None), (seeds[is_packet], kinds.LOGGED_LINKS & ~kinds.BETWEEN_PACKETS))
     for function, backward in (("causes", True), ("effects", False)):
         if node.function in (function, "chain"):
-            wanted[reached(graph, seeds, backward=backward, depth=node.depth)] = True
+            for own, links in parts:
+                wanted[reached(graph, own, backward=backward, depth=node.depth, wanted=links)] = True
     return wanted
 
 

@@ -74,7 +74,10 @@ def test_the_examples_in_help_run(lab, tmp_path, monkeypatch, name):
     assert all_commands()[name].examples
     for example in all_commands()[name].examples:
         assert example in etwnav(name, "--help").out
-        words = [shared(f"traces/{word}") if "pktmon" in word else word for word in shlex.split(example)[1:]]
+        real = ("pktmon", "kernel-network", "http-server")
+        words = [
+            shared(f"traces/{word}") if word.startswith(real) else word for word in shlex.split(example)[1:]
+        ]
         result = etwnav(*(lab if word == "lab.etl" else word for word in words))
         assert result.code == 0, result.err
 

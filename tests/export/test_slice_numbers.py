@@ -58,7 +58,8 @@ def span_rows(model, which=None):
 
 
 def packet_rows(model, selected=None):
-    return Counter(map(repr, table("packets", model, selected).drop("activity", "index", "evidence").rows()))
+    numbers = ("activity", "index", "connection")
+    return Counter(map(repr, table("packets", model, selected).drop(*numbers, "evidence").rows()))
 
 
 def with_events(model):

@@ -158,6 +158,7 @@ def test_a_connection_does_not_join_everything_to_everything(stack):
     assert set(times(model, f"chain({request})")) == {300, 301, 302, 303, 304, 305, 310, 311, 312, 400}
     assert set(times(model, "effects(time == 300us)")) == {301, 302, 303, 304, 305, 310, 311, 312, 400}
     assert set(times(model, "causes(time == 300us)")) == {212}
+    assert set(times(model, "chain(time == 300us)")) == {300, 301, 302, 303, 304, 305, 310, 311, 312}
 
 
 def test_the_journeys_of_a_request_a_packet_and_a_send(stack):

@@ -14,9 +14,9 @@ def test_the_demo_opens_on_the_drivers_events_and_says_what_to_press(tmp_path):
 
 def test_a_trace_of_packets_leads_to_a_packet():
     with navigate(shared("traces/pktmon.etl")) as ui:
-        assert "Press 2" in ui.lines[-1]
+        assert "Press 9" in ui.lines[-1]
         ui.press("2").line_with("Enter opens the nearest activity")
-        ui.press("enter").line_with("journey of", "@20")
+        ui.press("9", "enter").line_with("journey of", "@20")
 
 
 def test_why_gives_the_reason_for_an_empty_answer():

@@ -160,10 +160,11 @@ def test_a_click_takes_a_box_or_an_arrow():
 
 
 @pytest.mark.parametrize(
-    ("name", "words"), [("wpp-messages.etl", "no activity IDs"), ("pktmon-win11.etl", "×120")]
+    ("name", "text", "words"),
+    [("wpp-messages.etl", "", "no activity IDs"), ("pktmon-win11.etl", "udp.port", "×40")],
 )
-def test_a_trace_without_arrows_takes_every_key(name, words):
-    with navigate(shared(f"traces/{name}")) as ui:
+def test_a_trace_without_arrows_takes_every_key(name, text, words):
+    with navigate(shared(f"traces/{name}"), filter_text=text) as ui:
         ui.press("Y", *"shljavtG").line_with(words)
 
 
