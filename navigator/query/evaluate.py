@@ -136,7 +136,7 @@ def _walk(context: Context, node: Walk) -> Found:
 
 
 def walked_nodes(graph: Graph, node: Walk, seeds: Array) -> Array:
-    """A mask over the nodes. The chain of a packet is that packet's own way, without its replies or copies."""
+    """A mask over the nodes. The chain of a packet is its own way, without its replies or copies."""
     wanted = np.zeros(len(graph), np.bool_)
     wanted[seeds] = node.function == "chain"
     is_packet = graph.is_packet(seeds) & (node.function == "chain")
