@@ -170,7 +170,10 @@ class Model(System):
         ids = self.timeline.ids if is_whole else self.timeline.ids[:0]
         kernel_nodes, short_ids = together(add_kernel, lambda: short_id_columns(ids))
         progress("Linking", 0.6)
-        layer = name_activities(draft.finish(kernel_nodes, short_ids), payloads)
+        layer = draft.finish(kernel_nodes, short_ids)
+        if network:
+            network.keep_connections_apart(layer.links)
+        layer = name_activities(layer, payloads)
         progress("Linking", 0.9)
         return layer
 

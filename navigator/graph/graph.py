@@ -271,6 +271,9 @@ class Graph(Owner):
     def is_return(self, links: Array | slice) -> Array:
         return np.asarray(self.flags[links] & kinds.RETURN != 0)
 
+    def ends_walk(self, links: Array | int) -> Array:
+        return np.asarray(self.flags[links] & kinds.ENDS_WALK != 0)
+
     def is_kind(self, links: Array | slice, *names: str) -> Array:
         return self.of_kinds(links, kinds.link_set(names))
 

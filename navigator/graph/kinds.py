@@ -30,13 +30,16 @@ RELATED, RULE, QUEUED, READIED, RAN_IN = map(LINK_KINDS.index, ("related", "rule
 EVIDENCE = ("exact", "assumed", "inferred")
 
 # A link's flags: its kind in as many low bits as the kinds need, its evidence in the next two, and then
-# whether it is a return. `Graph` reads them by name. A kernel must get them as arguments, since numba's
-# cache would keep the values that it was compiled with.
+# whether it is a return, and whether walks end at it. `Graph` reads them by name. A kernel must get them as
+# arguments, since numba's cache would keep the values that it was compiled with.
 EVIDENCE_SHIFT = (len(LINK_KINDS) - 1).bit_length()
 KIND_BITS = (1 << EVIDENCE_SHIFT) - 1
 EXACT, ASSUMED, INFERRED = (number << EVIDENCE_SHIFT for number in range(len(EVIDENCE)))
 RETURN = 4 << EVIDENCE_SHIFT
-FLAGS_TYPE = np.min_scalar_type(2 * RETURN - 1)
+ENDS_WALK = 2 * RETURN
+"""Going on from such a link would join a whole connection. Going back, only a first step crosses it."""
+FLAG_VALUES = 2 * ENDS_WALK
+FLAGS_TYPE = np.min_scalar_type(FLAG_VALUES - 1)
 
 # A set of link kinds is a Python integer, of any length, with a bit for each.
 NETWORK_LINKS = sum(1 << LINK_KINDS.index(name) for name in NETWORK_LINK_KINDS)
@@ -67,7 +70,7 @@ def link_evidence(flags: int) -> str:
 @lru_cache(maxsize=64)
 def flags_in(wanted: int) -> Array:
     """By the value of a link's flags: whether its kind is in this set."""
-    found = np.array([wanted >> (flags & KIND_BITS) & 1 for flags in range(2 * RETURN)], np.bool_)
+    found = np.array([wanted >> (flags & KIND_BITS) & 1 for flags in range(FLAG_VALUES)], np.bool_)
     found.flags.writeable = False
     return found
 

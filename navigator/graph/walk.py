@@ -13,14 +13,17 @@ from navigator.graph.graph import Graph
 
 _PLAIN_PYTHON_STEPS = 2000
 _UNBOUNDED = 2**62
-_ONWARD, _LAST = 1, 2
-"""A last link ends its branch of a walk. Going back, it is crossed only from a seed."""
+_AS_FIRST_STEP, _AS_LATER_STEP, _GOES_ON = 1, 2, 4
+"""When a link is crossed, and whether the walk goes on from its far end."""
 _View = tuple[Array, Array, Array, Array, Array, Array]
 
 
-def _follows(wanted: int) -> Array:
-    """An acknowledgement rides on the next data, so going on from one would join a whole connection."""
-    return kinds.flags_in(wanted) * np.where(kinds.flags_in(1 << kinds.ACKED), _LAST, _ONWARD)
+def _follows(wanted: int, backward: bool) -> Array:
+    """By a link's flags. The causes of a packet are not those of the one that acknowledges it."""
+    how = np.full(kinds.FLAG_VALUES, _AS_FIRST_STEP | _AS_LATER_STEP | _GOES_ON)
+    how[np.arange(len(how)) & kinds.ENDS_WALK != 0] &= ~(_AS_LATER_STEP if backward else _GOES_ON)
+    how[kinds.flags_in(1 << kinds.ACKED)] &= ~_GOES_ON
+    return np.where(kinds.flags_in(wanted), how, 0)
 
 
 def _view(graph: Graph, backward: bool) -> _View:
@@ -61,7 +64,7 @@ def _walk(
             node, depth, bound = far_end[crossed[at]], depths[at], time_ns[rows[crossed[at]]]
         if depth >= max_depth:
             break
-        if at >= 0 and follows[flags[crossed[at]]] == _LAST:
+        if at >= 0 and not follows[flags[crossed[at]]] & _GOES_ON:
             continue
         while scanned[node] < offsets[node + 1] - offsets[node]:
             link = order[offsets[node] + scanned[node] if backward else offsets[node + 1] - 1 - scanned[node]]
@@ -71,8 +74,7 @@ def _walk(
             if budget < 0:
                 return -1
             scanned[node] += 1
-            how = follows[flags[link]]
-            if how == _ONWARD or (how == _LAST and not (backward and depth)):
+            if follows[flags[link]] & (_AS_LATER_STEP if depth else _AS_FIRST_STEP):
                 crossed[count], depths[count] = link, depth + 1
                 count += 1
     return count
@@ -142,7 +144,7 @@ def walk(
         count = run(
             seeds.astype(np.int32),
             view,
-            _follows(wanted),
+            _follows(wanted, backward),
             backward,
             max_depth,
             budget,
@@ -175,7 +177,7 @@ def reached_by_each(
     count = _walk_each(
         seeds.astype(np.int32),
         view,
-        _follows(wanted),
+        _follows(wanted, backward),
         backward,
         depth or _UNBOUNDED,
         scanned,

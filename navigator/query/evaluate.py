@@ -37,6 +37,7 @@ from navigator.query.syntax import (
 )
 
 _CPU_LIST_ITEM = re.compile(r"([0-9]+)(?:(?:-|\.\.)([0-9]+))?")
+_FIELD_OF_PROTOCOL = {"tcp": "tcp.port", "udp": "udp.port", "ip": "ip.addr"}
 
 
 def select(
@@ -169,7 +170,9 @@ def _column(model: Model, node: Comparison) -> EventColumn:
     if column := find_column(model, name):
         return column
     hint = suggestion(without_field_prefix(name), [*column_names(model), *COLUMNS])
-    if not hint and not node.tests[0].operator:
+    if name.casefold() in _FIELD_OF_PROTOCOL:
+        hint = f"; for that protocol's packets and events, write {_FIELD_OF_PROTOCOL[name.casefold()]}"
+    elif not hint and not node.tests[0].operator:
         hint = f'; to search for text, put it in quotes: "{name}"'
     raise node.name.error(f"unknown column or field {name!r}{hint}")
 

@@ -40,7 +40,7 @@ def make(selection: Selection) -> Rows:
         rows[first_positions(connection)[shown]],
         rows[::-1][first_positions(connection[::-1])[shown]],
     )
-    is_assumed = (known.is_assumed | traffic.is_read_from_manifest)[shown]
+    is_assumed = (known.is_assumed | traffic.is_assumed)[shown]
     counts = {name: getattr(traffic, name)[shown] for name in _COUNTS}
 
     def ends(numbers: Array) -> Reader:
@@ -75,11 +75,22 @@ def make(selection: Selection) -> Rows:
         readers,
         lambda at: rows[connection == shown[at]],
         no_connections_reason(model) or "no event of a connection passes the filter",
-        remarks=_unplaced_remarks(network, is_selected),
+        remarks=[*_partial_remarks(network, sizes), *_unplaced_remarks(network, is_selected)],
         asides=_guess_remarks(int(is_assumed.sum())),
         hidden=[*unknown, *([] if known.pid[shown].any() else ["process"])],
         clause_at=lambda at: COLUMNS["connection"].clause(model, int(shown[at]) + 1),
     )
+
+
+def _partial_remarks(network: NetworkLayer, sizes: Array) -> list[str]:
+    """A filter on a process or a field leaves out drops and requests, and the row would still look whole."""
+    whole = np.bincount(network.events.connection + 1, minlength=len(sizes) + 1)[1:]
+    if not len(cut := np.flatnonzero((sizes > 0) & (sizes < whole))):
+        return []
+    return [
+        f"the counts of {counted(len(cut), 'connection')} are partial, since only some events are selected; "
+        f"the filter connection == {cut[0] + 1} counts all of one"
+    ]
 
 
 def _unplaced_remarks(network: NetworkLayer, is_selected: Array) -> list[str]:
@@ -94,7 +105,7 @@ def _unplaced_remarks(network: NetworkLayer, is_selected: Array) -> list[str]:
 
 
 def _guess_remarks(count: int) -> list[str]:
-    reason = "which end is local, which events belong to it, or its bytes"
+    reason = "which end is local, which events belong to it, or a count"
     return (
         [f"the evidence of {counted(count, 'connection')} is 'assumed': a guess decides {reason}"]
         if count
@@ -129,7 +140,7 @@ TABLE = Table(
         Column("index", ValueType.INTEGER, "The first of them.", Audience.SCRIPTS),
         Column("sources", ValueType.LIST, "What logged them.", Audience.SCRIPTS),
         Column(
-            "evidence", ValueType.CODE, "assumed if its local end, its events or its bytes rest on a guess."
+            "evidence", ValueType.CODE, "assumed if its local end, its events or a count rests on a guess."
         ),
     ],
     key=["connection"],

@@ -15,7 +15,7 @@ from navigator.graph.flow import Arrow, Flow, fold
 from navigator.graph.walk import walk
 from navigator.query import Selection
 from navigator.tables import Audience, Column, Parameter, Rows, Table, Takes
-from navigator.tables.shared.chain import LINKS
+from navigator.tables.shared.chain import LINKS, in_whole_graph
 from navigator.tables.shared.diagrams import Edge, Vertex, dot_lines, mermaid_lines
 from navigator.tables.shared.node_labels import node_labels
 from navigator.tables.shared.remarks import guess_remarks
@@ -25,9 +25,10 @@ def flow_of(selection: Selection, wanted: int, *, by_module: bool, causes: bool)
     """Of the selected activities, and the links of the wanted kinds between them."""
     graph, nodes = selection.model.graph, selection.activities
     labels, names = node_labels(selection.model, by_module=by_module)
-    is_shown = np.full(len(graph), nodes is None)
+    is_shown = np.zeros(len(graph), np.bool_)
     if nodes is None:
         links = np.flatnonzero(graph.of_kinds(slice(None), wanted))
+        is_shown = in_whole_graph(graph, wanted, links)
     elif causes:
         links = distinct(walk(graph, nodes, backward=True, wanted=wanted)[0])
         is_shown[np.r_[nodes, graph.source[links]]] = True
@@ -39,8 +40,6 @@ def flow_of(selection: Selection, wanted: int, *, by_module: bool, causes: bool)
             # Two activities that live long have events in the window, and links far outside it.
             inside = graph.timeline.rows_between(*selection.window)
             links = links[slice(*graph.link_row[links].searchsorted([inside.start, inside.stop]))]
-    if nodes is None and not wanted & ~kinds.LOGGED_LINKS:
-        is_shown[graph.logged_count :] = False
     return fold(graph, np.where(is_shown, labels, -1), names, links)
 
 

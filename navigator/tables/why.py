@@ -15,7 +15,7 @@ from navigator.graph.cpu_time import cpu_holders
 from navigator.model import Model
 from navigator.query import Selection
 from navigator.tables import Column, Rows, Table
-from navigator.tables.shared.remarks import guess_remarks, trail_remarks
+from navigator.tables.shared.remarks import drop_remarks, guess_remarks, trail_remarks
 from navigator.tables.shared.selected import journey_nodes
 from navigator.tables.shared.steps import Steps, steps
 
@@ -59,7 +59,12 @@ def make(selection: Selection) -> Rows:
         pl.DataFrame([claim.row for claim in claims], TABLE.schema),
         lambda at: claims[at].events,
         empty="",
-        remarks=([remark] if remark else []) + guess_remarks(model, nodes) + trail_remarks(model, nodes),
+        remarks=[
+            *filter(None, [remark]),
+            *drop_remarks(model, nodes),
+            *guess_remarks(model, nodes),
+            *trail_remarks(model, nodes),
+        ],
     )
 
 

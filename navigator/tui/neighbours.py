@@ -45,7 +45,10 @@ def links_of(graph: Graph, node: int, *, backward: bool, wanted: int, via: int |
         cut = (bisect_right if backward else bisect_left)(
             links, time_ns[graph.link_row[via]], key=lambda link: time_ns[graph.link_row[link]]
         )
-        links = links[:cut] if backward else links[cut:]
+        if backward:
+            links = links[:cut][~graph.ends_walk(links[:cut])]
+        else:
+            links = links[:0] if graph.ends_walk(via) else links[cut:]
     return links if wanted == kinds.ALL_LINKS else links[graph.of_kinds(links, wanted)]
 
 

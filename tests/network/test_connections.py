@@ -69,6 +69,21 @@ def test_a_filter_counts_the_events_that_pass_and_keeps_the_ends(stack):
         (ENDS[0], 77, 5, "assumed")
     ]
     assert "assumed" in found.err
+    assert "the counts of 1 connection are partial" in found.err
+    assert "partial" not in etwnav("connections", stack.write(), "-f", "tcp.port == 80").err
+
+
+def test_a_retransmit_that_no_event_logs_makes_the_row_a_guess(stack):
+    own = stack.connection().tcp(10, TX, 1000, 100)
+    assert stack.connections("retransmits", "evidence") == [(0, "exact")]
+    own.tcp(30, TX, 1000, 100)
+    assert stack.connections("retransmits", "evidence") == [(1, "assumed")]
+
+
+@pytest.mark.parametrize(("name", "field"), [("tcp", "tcp.port"), ("UDP", "udp.port"), ("ip", "ip.addr")])
+def test_a_bare_protocol_names_the_field_that_selects_it(stack, name, field):
+    stack.connection().tcp(10, TX, 1000, 100)
+    assert f"write {field}" in etwnav("events", stack.write(), "-f", name).err
 
 
 def test_ends_that_come_round_again_are_a_new_connection(stack):

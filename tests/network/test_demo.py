@@ -1,5 +1,8 @@
 """The demo's receive path against the simulator's truth."""
 
+import json
+
+import numpy as np
 import pytest
 
 import navigator
@@ -96,3 +99,49 @@ def test_every_link_across_layers_is_marked_as_assumed(demo):
     links = navigator.open(demo.path).table("links", links="delivered,sent")
     assert set(links["evidence"]) == {"assumed"}
     assert links["kind"].value_counts(sort=True).rows() == [("sent", 6 * 40), ("delivered", 4 * 40)]
+
+
+@pytest.mark.parametrize("links", ["delivered", "delivered,sent,acked", "related,ran-in", "readied"])
+def test_a_flow_of_some_kinds_has_those_arrows_of_the_whole_flow(demo, links):
+    trace = navigator.open(demo.path)
+    whole, part = (
+        set(trace.table("flow", links=each).select("source", "target", "kind", "count").rows())
+        for each in ("all", links)
+    )
+    assert part == {row for row in whole if row[2] in links.split(",")}
+
+
+def test_the_whole_graph_of_delivered_links_has_the_threads_that_they_wake(demo):
+    found = json.loads(etwnav("chain", demo.path, "--all", "--links", "delivered", "--format", "json").out)
+    runs = {node["id"] for node in found["nodes"] if node["kind"] == "run"}
+    assert len(runs) == len(demo.requests)
+    assert runs <= {edge["target"] for edge in found["edges"]}
+
+
+def test_each_request_has_its_own_interrupt_and_not_that_of_the_handshake(demo):
+    rows = etwnav("common", demo.path, "-f", "name == HttpRequest", "--at", "ISR", "--format", "jsonl").rows
+    model = opened(demo.path)
+    began_ns = model.graph.start_ns(np.array([model.names.resolve(row["activity"]) for row in rows]))
+    (lost,) = demo.requests[demo.requests["dropped"]]
+    assert sorted(began_ns) == sorted([*demo.requests["request"]["isr_ns"], lost["first_copy"]["isr_ns"]])
+    assert {row["effects"] for row in rows} == {1}
+
+
+def test_a_connection_still_leads_to_its_requests_and_has_its_own_causes(demo):
+    text = "name == HttpRequest and effects(name == Connection/Open)"
+    assert len(etwnav("activities", demo.path, "-f", text, "--format", "jsonl").rows) == len(demo.requests)
+    rows = etwnav(
+        "common", demo.path, "-f", "name == Connection/Open", "--at", "ISR", "--format", "jsonl"
+    ).rows
+    assert sum(row["covers"] for row in rows) == len(demo.connections)
+
+
+def test_why_says_where_a_packet_was_dropped(demo):
+    assert "was dropped at labfilter.sys: reason 3" in etwnav("why", demo.path, "-f", "name == Drop").err
+    assert "was dropped" not in etwnav("why", demo.path, "-f", "name == HttpRequest and duration > 40us").err
+
+
+def test_a_chain_with_only_the_kernels_causes_says_how_to_see_them(demo):
+    (drop,) = etwnav("packets", demo.path, "-f", "name == Drop", "--format", "jsonl").rows
+    assert "--links all adds" in etwnav("chain", demo.path, "-a", drop["activity"]).err
+    assert "--links all" not in etwnav("chain", demo.path, "-a", drop["activity"], "--links", "all").err

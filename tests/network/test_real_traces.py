@@ -144,3 +144,17 @@ def test_a_trace_with_no_network_says_how_to_capture_one():
     assert "TCP or UDP connection" in etwnav("connections", shared("traces/pktmon.etl")).err
     result = etwnav("connections", shared("traces/http-server.etl"), "--ladder", "3")
     assert (result.code, "numbered from 1 to 2" in result.err) == (2, True)
+
+
+def test_info_does_not_count_the_networks_links_as_the_kernels():
+    lines = [" ".join(line.split()) for line in etwnav("info", shared("traces/pktmon.etl")).out.splitlines()]
+    assert {"kernel 0 ISRs, DPCs and thread runs; 0 links", "network 19 links"} <= set(lines)
+
+
+def test_connections_of_packets_that_were_joined_by_content_are_a_guess():
+    assert [row["evidence"] for row in rows("connections", "pktmon-win11.etl")] == ["assumed"] * 3
+
+
+def test_a_filter_that_leaves_out_a_connections_requests_says_so():
+    result = etwnav("connections", shared("traces/http-server.etl"), "-f", "pid == 4400")
+    assert "the counts of 2 connections are partial" in result.err

@@ -50,17 +50,32 @@ def test_a_row_has_ends_protocol_and_time_and_the_pane_its_headers_and_its_reply
 def test_one_key_keeps_the_connection_even_from_the_drops(web):
     with navigate(web) as ui:
         ui.press("9", "D", "enter", "K").line_with("37 packets")
-        ui.line_with("dropped at labfilter.sys")
+        ui.line_with("drop: labfi")
         assert ui.app.state.filter_text == f"connection == {column(ui, 'connection')[0]}"
         ui.line_with("~retransmit")
         ui.press("u").line_with("1 packet ")
+
+
+def test_a_journey_through_the_layers_gets_half_of_a_small_screen(web):
+    with navigate(web) as ui:
+        ui.press("9", "D", "enter", "enter").line_with("◆ packet@")
+        ui.line_with("interrupt", "ISR")
+        ui.line_with("packet", "Drop", "dropped at labfil")
+        ui.press("w").line_with("No cause found for packet@")
+
+
+def test_a_requests_chain_shows_its_connection_but_not_the_handshake(web):
+    with navigate(web, size=(120, 60)) as ui:
+        ui.press("&", *"name == HttpRequest", "enter", "G", "2").line_with("Connection/Open")
+        above = ui.text.partition("◆")[0]
+        assert above.count("ISR labweb.sys") == 1
 
 
 def test_a_ladder_has_two_sides_and_leads_to_the_journey(web):
     with navigate(web, size=(100, 50)) as ui:
         ui.press("9", "D", "enter", "L").line_with("selected events only")
         ui.press("K").line_with("192.0.2.1:80", "198.51.100.")
-        ui.line_with("dropped │◀─", "dropped at labfilter.sys")
+        ui.line_with("dropped │◀─", "at labfilter.sys: reason 3")
         ui.line_with("~retransmit │◀─", "PUSH,ACK")
         ui.line_with("HTTP.sys request │ GET http://192.0.2.1:80/")
         ui.line_with("│──", "B PUSH,ACK", "▶│")

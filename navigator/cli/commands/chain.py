@@ -72,6 +72,9 @@ def chain(
         else:
             node, remarks = resolved(model, activity)
             found = chains.chain(model, node, back=back, forward=forward, wanted=wanted)
+            is_bare = wanted is None and back != 0 and not len(found.backward)
+            if is_bare and len(model.graph.links(node, backward=True)):
+                remarks.append("--links all adds the ISRs, DPCs and threads that it ran in, and their causes")
         total = len(found.nodes)
         found = chains.narrowed(model, found, selection.events, limit)
     call.tell(remarks)

@@ -13,6 +13,7 @@ from navigator.base.value_types import ValueType
 from navigator.cli.app import command
 from navigator.cli.call import Call, Limit
 from navigator.cli.output import say, say_rows, warn, write_frames
+from navigator.graph.kinds import KERNEL_LINK_KINDS, NETWORK_LINK_KINDS
 from navigator.tables import Column
 
 _NO_LOSS = ("undecoded", "bad_payloads", "unjoined_stacks", "schema_files", "no_packets")
@@ -76,7 +77,10 @@ def _say_facts(facts: dict[str, Any]) -> None:
         say(f"{file['name']}: {system}, {file['clock']} clock, session {file['session']}")
     if facts["simulated"]:
         say("This trace is simulated.")
-    kernel_links = sum(facts["links_by_kind"].values()) - facts["links"]
+    kernel_links, network_links = (
+        sum(facts["links_by_kind"][kind] for kind in names)
+        for names in (KERNEL_LINK_KINDS, NETWORK_LINK_KINDS)
+    )
     no_ids = "" if facts["activity_ids"] else " (this trace has no activity IDs)"
     lines = {
         "events": f"{facts['events']:,} ({facts['decoded']:,} decoded, {facts['events_lost']:,} lost)",
@@ -88,6 +92,7 @@ def _say_facts(facts: dict[str, Any]) -> None:
         "links": f"{facts['links']:,}" + (f" ({facts['returns']:,} returns)" if facts["returns"] else ""),
         "spans": f"{facts['spans']:,}",
         "kernel": f"{facts['kernel_activities']:,} ISRs, DPCs and thread runs; {kernel_links:,} links",
+        "network": f"{network_links:,} links" if network_links else "",
     }
     say("", *(f"{name:<11} {value}" for name, value in lines.items() if value), "")
     _say_records(_PROVIDERS, facts["providers"])

@@ -10,7 +10,7 @@ from decoders.base.arrays import Array, distinct, find, latest, take
 from navigator.graph import kinds
 from navigator.graph.draft import Draft
 from navigator.graph.kernel_nodes import KernelNodes
-from navigator.graph.layer import NetworkColumns
+from navigator.graph.layer import LinkTable, NetworkColumns
 from navigator.graph.links import Links
 from navigator.graph.links.ran_in import links_to
 from navigator.graph.network import exchanges
@@ -32,12 +32,13 @@ _LONGEST_WAKE_NS = 100_000
 
 
 class NetworkLinker:
-    """Making one adds the logged nodes and links. `add_kernel_links` follows once the kernel's are there."""
+    """Making one adds the logged nodes and links. The two public methods follow, in their order."""
 
     def __init__(self, draft: Draft, payloads: Payloads) -> None:
         self._draft, self._first_step = draft, draft.node_count
         self._step_rows: list[Array] = [np.zeros(0, np.int32)]
         self._receives = np.zeros((2, 0), np.int32)
+        self._request_rows = np.zeros(0, np.int32)
         if not network_types(payloads).any():
             return
         network, timeline = network_of(payloads), draft.timeline
@@ -48,7 +49,8 @@ class NetworkLinker:
         packet_of, packets = self._gather_packets()
         is_dropped = np.bincount(packet_of[is_a_drop], minlength=len(packets)) > 0
         is_request = events.action == Action.REQUEST
-        self._node[is_request] = draft.node_of[events.row[is_request]]
+        self._request_rows = events.row[is_request]
+        self._node[is_request] = draft.node_of[self._request_rows]
 
         stack = Stack(network, timeline.time_ns[events.row], packets, is_dropped)
         resent = exchanges.retransmits(events, packets, is_a_drop)
@@ -123,6 +125,21 @@ class NetworkLinker:
         draft.add_links(*links_to(nodes, rows[is_second], steps[is_second])[:3], kinds.RAN_IN)
         for readied in found["readied"]:
             self._add_wakes(nodes, readied)
+
+    def keep_connections_apart(self, links: LinkTable) -> None:
+        """Flags the links by which a walk would reach all that a connection carried.
+
+        An acknowledgement rides on the next data. HTTP.sys's activity for a connection leads to every request
+        on it, which the interrupt and the thread that opened it do not.
+        """
+        if not len(self._draft.network.packet_of):
+            return
+        kind = links.kind(slice(None))
+        related = np.flatnonzero(kind == kinds.RELATED)
+        is_connection = np.zeros(self._draft.node_count, np.bool_)
+        is_connection[links.source[related[find(self._request_rows, links.row[related]) >= 0]]] = True
+        ends_walk = (kind == kinds.ACKED) | ((kind == kinds.RAN_IN) & is_connection[links.target])
+        links.flags[ends_walk] |= kinds.ENDS_WALK
 
     def _add_wakes(self, nodes: KernelNodes, readied: Links) -> None:
         """A receive that completes in a DPC wakes the thread that this DPC readies next."""

@@ -11,6 +11,7 @@ from decoders.base.arrays import Array, distinct
 from navigator.base.series import texts_at
 from navigator.base.value_types import ValueType
 from navigator.graph import kinds
+from navigator.graph.graph import Graph
 from navigator.graph.walk import walk
 from navigator.model import Model
 from navigator.tables import Column, Parameter, Reader, Rows, Takes
@@ -56,11 +57,20 @@ def chain(
 
 
 def whole_graph(model: Model, *, wanted: int | None = None) -> Chain:
-    """Every link of the wanted kinds. Kernel nodes come only with kernel links."""
+    """Every link of the wanted kinds."""
     graph, wanted = model.graph, kinds.ALL_LINKS if wanted is None else wanted
-    nodes = np.arange(len(graph) if wanted & ~kinds.LOGGED_LINKS else graph.logged_count)
     links = np.flatnonzero(graph.of_kinds(slice(None), wanted))
+    nodes = np.flatnonzero(in_whole_graph(graph, wanted, links))
     return Chain(None, nodes, *graph.merge_repeats(links), links[:0], links[:0])
+
+
+def in_whole_graph(graph: Graph, wanted: int, links: Array) -> Array:
+    """By node. The kernel's come only with kernel links, or as the thread that a receive woke."""
+    is_in = np.ones(len(graph), np.bool_)
+    if not wanted & ~kinds.LOGGED_LINKS:
+        is_in[graph.logged_count :] = False
+        is_in[graph.target[links]] = True
+    return is_in
 
 
 def narrowed(model: Model, found: Chain, selected: Array | None, most: int | None) -> Chain:

@@ -9,6 +9,8 @@ from navigator.base.units import counted
 from navigator.graph.network.trails import has_trail
 from navigator.graph.packets import assumed_packets, is_assumed_packet
 from navigator.model import Model
+from navigator.system.packets.frames import is_drop
+from navigator.system.packets.places import place_at
 
 _LISTED_NAMES = 5
 
@@ -52,6 +54,19 @@ def guess_remarks(model: Model, nodes: Array | None) -> list[str]:
     if not count:
         return []
     return [f"this is a guess, with {counted(count, 'packet')} joined by content and not by ID"]
+
+
+def drop_remarks(model: Model, nodes: Array) -> list[str]:
+    """One remark if any of these activities is a dropped packet, since a drop is no slow step."""
+    known, timeline = model.graph.network, model.timeline
+    dropped = known.packet_node[known.is_dropped]
+    if not len(dropped := dropped[np.isin(dropped, nodes)]):
+        return []
+    rows = model.graph.events(int(dropped[0])).tolist()
+    place = place_at(model.payloads, next(row for row in rows if is_drop(timeline.types[timeline.type[row]])))
+    if len(dropped) == 1:
+        return [f"{model.names.title(int(dropped[0]))} was {place}"]
+    return [f"{len(dropped):,} of these packets were dropped, and the first was {place}"]
 
 
 def trail_remarks(model: Model, nodes: Array) -> list[str]:

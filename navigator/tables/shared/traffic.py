@@ -47,6 +47,8 @@ class Traffic:
         self.sources = np.zeros((len(Source), self._count), np.bool_)
         """Whether each source has a selected event of it."""
         self.sources[events.source[entries], events.connection[entries]] = True
+        self.is_assumed = np.zeros(self._count, np.bool_)
+        """Whether a count is a guess: TCPIP's or AFD's bytes, unlogged retransmits, or joined sightings."""
 
         is_connected = events.connection[packets.entry] >= 0
         seen, dropped = packets.entry[is_connected], packets.entry[is_connected & packets.is_dropped]
@@ -62,14 +64,16 @@ class Traffic:
         )
         resent = packets.model.graph.network.resent_entries
         resent = resent[np.isin(resent, np.r_[seen, logged], kind="table")]
+        told_of = [
+            self._logged((*_KERNEL, Source.TCPIP), Action.RETRANSMIT),
+            self._logged((Source.TCPIP,), Action.TIMEOUT),
+        ]
         self.retransmits = self._both_ways(
-            [
-                _Tally(resent, parts=events.source[resent]),
-                self._logged((*_KERNEL, Source.TCPIP), Action.RETRANSMIT),
-                self._logged((Source.TCPIP,), Action.TIMEOUT),
-            ],
+            [_Tally(resent, parts=events.source[resent]), *told_of],
             np.asarray(self.sources[: Source.AFD].any(axis=0)),
         )
+        self.is_assumed |= self.retransmits > self._both_ways(told_of, is_known=True)
+        self.is_assumed[events.connection[packets.entry[is_connected & packets.is_assumed]]] = True
         self.requests = self._both_ways(
             [self._logged((Source.HTTP,), Action.REQUEST)], self.sources[Source.HTTP]
         )
@@ -87,8 +91,7 @@ class Traffic:
         found = np.where(
             is_known[:, None], np.maximum(measured, read), self._largest([self._moved((Source.AFD,))])
         )
-        self.is_read_from_manifest = (found > measured).any(axis=1)
-        """Whether its bytes rest on TCPIP's or AFD's events."""
+        self.is_assumed |= (found > measured).any(axis=1)
         found[~(is_known | self._could_tell((Source.AFD,), Action.SENT, Action.RECEIVE))] = -1
         self.bytes_sent, self.bytes_received = found[:, _SENT], found[:, _RECEIVED]
 

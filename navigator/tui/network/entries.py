@@ -98,5 +98,5 @@ def traffic_entries(model: Model, row: Values) -> Iterator[Entry]:
     )
     if row["evidence"] == "assumed":
         yield Entry(
-            "~assumed", "A guess decides its local end, which events belong to it, or its bytes.", WARNING
+            "~assumed", "A guess decides its local end, which events belong to it, or a count.", WARNING
         )

@@ -42,6 +42,7 @@ def ladder_line(row: Values, width: int, *, has_packets: bool) -> Line:
     size = f"{row['bytes']:,} B" if row["bytes"] else ""
     summary = _LENGTH.sub("", row["summary"] or "")
     if row["layer"] == "packet":
+        summary = summary.removeprefix("dropped ")  # The local column says so.
         local: Cell = [({"drop": "dropped", "retransmit": "~retransmit"}.get(row["kind"], ""), style)]
         middle = _arrow(row["arrow"], f"{size} {summary}".strip(), wire, _WIRE, style)
     else:

@@ -47,7 +47,7 @@ def _guess(is_assumed: bool) -> Line:
 
 def _info(_: Model, row: Values) -> Cell:
     if row["drop"]:
-        return [(row["drop"], WARNING), (f"  {row['info']}", "")]
+        return [(row["drop"].replace("dropped at", "drop:", 1), WARNING), (f"  {row['info']}", "")]
     return [*([("~retransmit ", WARNING)] if row["retransmit"] else []), (row["info"], "")]
 
 

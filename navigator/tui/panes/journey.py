@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -31,13 +31,13 @@ _COLUMNS = [
 
 
 class JourneyPane(Grid):
-    def __init__(self, nav: Navigator) -> None:
+    def __init__(self, nav: Navigator, filled: Callable[[], None] = lambda: None) -> None:
         super().__init__(opened=lambda at: nav.go(self.steps[at].index, view="events"))
-        self._nav, self._model = nav, nav.model
+        self._nav, self._model, self._filled = nav, nav.model, filled
         self._shown: int | None = None
         self.steps: list[JourneyRow] = []
         self._drops: list[str] = []
-        self._names_layers = False
+        self.crosses_layers = False
 
     def draw(self, width: int, height: int) -> Sequence[Cell]:
         """Why a packet was dropped stands whole under the steps, since its row may be cut or out of sight."""
@@ -76,7 +76,7 @@ class JourneyPane(Grid):
 
     def _fill(self, model: Model, result: tuple[list[JourneyRow], Line]) -> None:
         self.steps, verdict = result
-        self._names_layers = crosses_layers(self.steps)
+        self.crosses_layers = crosses_layers(self.steps)
         self._drops = list(dict.fromkeys(step.detail or "" for step in self.steps if step.is_drop))
         self.caption = [*self.caption, *verdict] if isinstance(self.caption, list) else verdict
         self.empty_text = "The activity has no events: it is only named as a related ID."
@@ -86,6 +86,7 @@ class JourneyPane(Grid):
         self.show(
             _COLUMNS, len(self.steps), partial(self._step_cells, model, max(longest_ns, 1)), cursor=slowest
         )
+        self._filled()
 
     def _step_cells(self, model: Model, longest_ns: int, at: int) -> list[Cell]:
         step = self.steps[at]
@@ -98,7 +99,7 @@ class JourneyPane(Grid):
                     BOLD if step.delta_ns == longest_ns else "",
                 )
             ],
-            [(step.layer or "" if self._names_layers else "", DIM)],
+            [(step.layer or "" if self.crosses_layers else "", DIM)],
             [
                 (words.event_label(model, step.index), KERNEL if in_kernel else ""),
                 (f" ×{step.count:,}" if step.count > 1 else "", ""),
@@ -120,16 +121,15 @@ def _work(model: Model, node: int) -> tuple[list[JourneyRow], Line]:
     graph, spans = model.graph, model.graph.spans
     nodes = np.array([node])
     verdict = f"  {duration_text(int(graph.end_ns(nodes)[0] - graph.start_ns(nodes)[0]))}"
-    span = graph.span[node]
-    if span >= 0 and spans.duration_ns[span] >= 0:
+    span, rows = graph.span[node], journey_rows(model, node)
+    if span >= 0 and not crosses_layers(rows) and spans.duration_ns[span] >= 0:
         peers = (spans.name == spans.name[span]) & (spans.status <= kinds.LINKED)
         if (count := np.count_nonzero(peers)) >= 10 and spans.stop[span] == graph.last[node]:
             quicker = np.count_nonzero(peers & (spans.duration_ns < spans.duration_ns[span]))
             verdict += f", slower than {1000 * quicker // count / 10:g}%"
     if is_assumed_packet(graph, node):
         verdict += ", ~joined by content"
-    rows = journey_rows(model, node)
     if crosses_layers(rows):
-        verdict += f"; {duration_text(rows[-1].time_ns - rows[0].time_ns)} through the layers"
-        verdict += " ~assumed" if has_trail(graph, nodes) else ""
+        verdict += f"; {duration_text(rows[-1].time_ns - rows[0].time_ns)} end to end"
+        verdict += ", ~assumed" if has_trail(graph, nodes) else ""
     return rows, [(verdict, "")]

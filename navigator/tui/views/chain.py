@@ -35,7 +35,7 @@ class ChainView(View):
         super().__init__(nav)
         self.chain = Tree(moved=self._moved, opened=self._opened)
         self.chain.opened_empty = self._open_nearest
-        self.journey, self.detail = JourneyPane(nav), DetailPane()
+        self.journey, self.detail = JourneyPane(nav, filled=self._share_height), DetailPane()
         self.journey.moved = lambda at: self._point_at(self.journey.steps[at].index, None)
         self.panes = [self.chain, self.journey, self.detail]
         self.focus_node = -1
@@ -103,6 +103,8 @@ class ChainView(View):
         reserved = _LEAST_JOURNEY_LINES
         if self.pane is self.journey:
             reserved = min(self.journey.count + 1, height - _LEAST_JOURNEY_LINES)
+        elif self.journey.crosses_layers:  # Then it tells more than the chain does.
+            reserved = max(min(self.journey.count + 2, height // 2), reserved)
         wanted = self.chain.count + 1 + bool(self.chain.caption)
         self.chain.styles.height = max(min(wanted, height - reserved), 2) if self.journey.display else "1fr"
 
@@ -170,7 +172,7 @@ class ChainView(View):
         model, node = self.model, self.focus_node
         if node < 0 or not len(model.graph.events(node)):
             raise UsageError("There is no activity with events here to explain")
-        explain_slowness(self.nav, f"{model.names.name(node)} {model.names.short(node)}", np.array([node]))
+        explain_slowness(self.nav, model.names.title(node), np.array([node]))
 
     @action("K", "Switch a kind of link off or on")
     def switch_link_kind(self) -> None:

@@ -142,10 +142,13 @@ class PacketsView(View):
 
     def _caption(self, sheet: Sheet) -> Line:
         if self.page is pages.LADDER:
-            scope = "  selected events only: K shows all" if self.state.scope.matched is not None else ""
             is_kept = self.state.filter_text == self._connection_clause(self._connection)
-            text = f"connection {self._connection}: {connection_text(self.model, self._connection - 1)}"
-            return [(text, ""), ("" if is_kept else scope, DIM)]
+            is_part = self.state.scope.matched is not None and not is_kept
+            return [
+                (f"connection {self._connection}", ""),
+                (" (selected events only: K shows all)" if is_part else "", DIM),
+                (f": {connection_text(self.model, self._connection - 1)}", ""),
+            ]
         noun, guess = self.page.noun, "  ~ marks a guess" if sheet.rows.asides else ""
         text = (
             "drops by component, reason and location"
