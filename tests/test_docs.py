@@ -24,7 +24,8 @@ PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", *sorted(ROOT.glob("docs/*
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.S | re.M)
 NOTE = re.compile(
     r"etwnav: (wrote |showing [1-9]|event \d+ is in |left out |sightings were joined "
-    r"|the links between the network|--by module tells|links on the way |a retransmit is inferred )"
+    r"|the links between the network|--by module tells|links on the way |a retransmit is inferred "
+    r"|the evidence of 1 connection )"
 )
 """What a command may say on stderr. All else is a complaint."""
 
