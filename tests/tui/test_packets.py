@@ -52,7 +52,7 @@ def test_one_key_keeps_the_connection_even_from_the_drops(web):
         ui.press("9", "D", "enter", "K").line_with("37 packets")
         ui.line_with("drop: labfi")
         assert ui.app.state.filter_text == f"connection == {column(ui, 'connection')[0]}"
-        ui.line_with("~retransmit")
+        ui.press("j").line_with("~retransmit")
         ui.press("u").line_with("1 packet ")
 
 
