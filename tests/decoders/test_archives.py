@@ -38,7 +38,8 @@ def test_bytes_in_members_out():
 
 
 @pytest.mark.parametrize(
-    ("data", "reason"), [(b"text", "a is not an archive"), (gzip.compress(b"text")[:12], "cannot unpack a")]
+    ("data", "reason"),
+    [(b"text", "a is not an archive"), (gzip.compress(b"text", mtime=0)[:12], "cannot unpack a")],
 )
 def test_what_cannot_be_read_says_why(data, reason):
     with pytest.raises(FileError, match=reason):
