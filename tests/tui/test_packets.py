@@ -69,6 +69,7 @@ def test_a_requests_chain_shows_its_connection_but_not_the_handshake(web):
         ui.press("&", *"name == HttpRequest", "enter", "G", "2").line_with("Connection/Open")
         above = ui.text.partition("◆")[0]
         assert above.count("ISR labweb.sys") == 1
+        ui.line_with("journey of HttpRequest", "end to end, ~assumed", "slower than")
 
 
 def test_a_ladder_has_two_sides_and_leads_to_the_journey(web):

@@ -121,15 +121,17 @@ def _work(model: Model, node: int) -> tuple[list[JourneyRow], Line]:
     graph, spans = model.graph, model.graph.spans
     nodes = np.array([node])
     verdict = f"  {duration_text(int(graph.end_ns(nodes)[0] - graph.start_ns(nodes)[0]))}"
-    span, rows = graph.span[node], journey_rows(model, node)
-    if span >= 0 and not crosses_layers(rows) and spans.duration_ns[span] >= 0:
+    span = graph.span[node]
+    if span >= 0 and spans.duration_ns[span] >= 0:
         peers = (spans.name == spans.name[span]) & (spans.status <= kinds.LINKED)
         if (count := np.count_nonzero(peers)) >= 10 and spans.stop[span] == graph.last[node]:
             quicker = np.count_nonzero(peers & (spans.duration_ns < spans.duration_ns[span]))
             verdict += f", slower than {1000 * quicker // count / 10:g}%"
     if is_assumed_packet(graph, node):
         verdict += ", ~joined by content"
-    if crosses_layers(rows):
-        verdict += f"; {duration_text(rows[-1].time_ns - rows[0].time_ns)} end to end"
-        verdict += ", ~assumed" if has_trail(graph, nodes) else ""
+    rows = journey_rows(model, node)
+    if crosses_layers(rows):  # This goes first, since a narrow screen cuts the title's end.
+        whole = f"{duration_text(rows[-1].time_ns - rows[0].time_ns)} end to end"
+        guess = ", ~assumed" if has_trail(graph, nodes) or is_assumed_packet(graph, node) else ""
+        verdict = f"  {whole}{guess}; itself {verdict.lstrip()}"
     return rows, [(verdict, "")]
