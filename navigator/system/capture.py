@@ -21,7 +21,9 @@ class _Feature(NamedTuple):
 _FEATURES = {
     "dpc": _Feature("DPCs", DPC_ROLES, "-on DPC", "keyword DPC"),
     "isr": _Feature("ISRs", (Role.ISR,), "-on INTERRUPT", "keyword Interrupt"),
-    "switches": _Feature("context switches", (Role.SWITCH,), "-on CSWITCH", "keyword CSwitch"),
+    "switches": _Feature(
+        "context switches", (Role.SWITCH, Role.COMPACT_SWITCHES), "-on CSWITCH", "keyword CSwitch"
+    ),
     "ready": _Feature("ReadyThread events", (Role.READY,), "-on DISPATCHER", "keyword ReadyThread"),
     "samples": _Feature("CPU samples", (Role.SAMPLE,), "-on PROFILE", "keyword SampledProfile"),
     "stacks": _Feature("stacks", STACK_ROLES, "-on PROFILE -stackwalk Profile", "stack SampledProfile"),
@@ -29,11 +31,6 @@ _FEATURES = {
         "image records to name modules by", (), "-on PROC_THREAD+LOADER", "keywords ProcessThread and Loader"
     ),
 }
-
-_ONLY_COMPACT = (
-    "This trace has only compact context switches, which are not decoded: capture with xperf -on CSWITCH"
-    " without COMPACT_CSWITCH, or the WPR keyword CSwitch without CompactCSwitch."
-)
 
 
 def missing_capture(system: System) -> dict[str, str]:
@@ -44,11 +41,8 @@ def missing_capture(system: System) -> dict[str, str]:
         has.add("images")
     if "stacks" not in has and has_extended_stacks(system.timeline):
         has.add("stacks")
-    missing = {
+    return {
         name: f"This trace has no {what}: capture them with xperf {xperf}, or the WPR {wpr}."
         for name, (what, _, xperf, wpr) in _FEATURES.items()
         if name not in has
     }
-    if "switches" in missing and Role.COMPACT_SWITCHES in roles:
-        missing["switches"] = _ONLY_COMPACT
-    return missing

@@ -7,10 +7,15 @@ import numpy as np
 from decoders.base.arrays import Array, distinct, groups, latest, take
 from decoders.base.tables import array_record, concatenated, rows_of
 from decoders.etl.layout import NO_ID
+from navigator.index.scan_layer import ScanLayer
+from navigator.index.store import Layer
 from navigator.index.timeline import Timeline
+from navigator.system.scheduling.compact import compact_switches, rows_near
 
 _START = 1
 """The opcode of a thread's start. The rundown of a thread that was alive already has another."""
+_MOST_TABLED_TIDS = 1 << 22
+_NEEDS_SEARCH = -2
 
 
 @array_record
@@ -28,31 +33,61 @@ class Threads:
         return len(self.tid)
 
 
+@array_record
+class ThreadsLayer(Layer):
+    suffix = "threads"
+    needs = (ScanLayer,)
+
+    threads: Threads
+
+
 def find_threads(timeline: Timeline) -> Threads:
-    described, kernel = _described_threads(timeline), timeline.kernel
+    return timeline.layers.get(ThreadsLayer, lambda: ThreadsLayer(_all_threads(timeline))).threads
+
+
+def _all_threads(timeline: Timeline) -> Threads:
+    described, kernel, compact = _described_threads(timeline), timeline.kernel, compact_switches(timeline)
     keys = []
-    for tids, rows in (
-        (kernel.switches.new_tid, kernel.switches.rows),
-        (kernel.switches.old_tid, kernel.switches.rows),
-        (kernel.readies.tid, kernel.readies.rows),
-        (timeline.tid[kernel.samples.rows], kernel.samples.rows),
+    for tids, rows, logged in (
+        (kernel.switches.new_tid, kernel.switches.rows, kernel.switches.rows),
+        (kernel.switches.old_tid, kernel.switches.rows, kernel.switches.rows),
+        (compact.old_tid, rows_near(timeline, compact), compact.rows),
+        (kernel.readies.tid, kernel.readies.rows, kernel.readies.rows),
+        (timeline.tid[kernel.samples.rows], kernel.samples.rows, kernel.samples.rows),
     ):
-        at = np.flatnonzero(_is_thread(tids))
-        at = at[thread_numbers(timeline, described, tids[at], rows[at]) < 0]
-        keys.append(timeline.machine(rows[at]) << 32 | tids[at])
+        machines = timeline.machine(logged)
+        lacking = (thread_numbers(timeline, described, tids, rows, machines) < 0) & _is_thread(tids)
+        keys.append(machines[lacking] << 32 | tids[lacking])
     others = distinct(np.concatenate(keys))
     pid, since_row = np.full(len(others), NO_ID, np.uint32), np.zeros(len(others), np.int32)
     return concatenated([described, Threads(others >> 32, others.astype(np.uint32), pid, since_row)])
 
 
-def thread_numbers(timeline: Timeline, threads: Threads, tids: Array, rows: Array) -> Array:
-    """The row of `threads` that had each TID at the time and on the machine of each event, or -1."""
+def thread_numbers(
+    timeline: Timeline, threads: Threads, tids: Array, rows: Array, machines: Array | None = None
+) -> Array:
+    """The row of `threads` that had each TID at the time of each event, or -1.
+
+    That is on the event's machine, unless `machines` says otherwise.
+    """
+    if timeline.machines == 1:
+        return _on_one_machine(threads, np.arange(len(threads)), tids, rows)
     numbers = np.full(len(rows), -1, np.int32)
-    for machine, at in groups(timeline.machine(rows)):
-        own = np.flatnonzero(threads.machine == machine)
-        numbers[at] = take(
-            own, latest(threads.tid[own], threads.since_row[own], tids[at], rows[at], or_next=False)
-        )
+    for machine, at in groups(timeline.machine(rows) if machines is None else machines):
+        numbers[at] = _on_one_machine(threads, np.flatnonzero(threads.machine == machine), tids[at], rows[at])
+    return numbers
+
+
+def _on_one_machine(threads: Threads, own: Array, tids: Array, rows: Array) -> Array:
+    """Most TIDs are small and have one thread throughout, and a table finds those without a search."""
+    own_tids, since_rows = threads.tid[own], threads.since_row[own]
+    size = min(int(own_tids.max(initial=0)) + 1, _MOST_TABLED_TIDS, len(rows))
+    table = np.full(size + 1, -1, np.int32)
+    table[np.minimum(own_tids, size)] = own
+    table[np.minimum(own_tids[since_rows > 0], size)] = table[size] = _NEEDS_SEARCH
+    numbers: Array = table[np.minimum(tids.astype(np.uint32, copy=False), size)]
+    at = np.flatnonzero(numbers == _NEEDS_SEARCH)
+    numbers[at] = take(own, latest(own_tids, since_rows, tids[at], rows[at], or_next=False))
     return numbers
 
 

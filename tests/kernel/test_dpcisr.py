@@ -138,7 +138,7 @@ def test_what_a_trace_has_is_not_missing(win7, tmp_path):
     machine = Machine().kernel(10, 0x05, 37, bytes(96)).event(20, "Plain", related=1)
     assert "stacks" in missing_capture(machine.open(tmp_path, "plain.etl"))
     missing = missing_capture(machine.event(30, "Walked", stack=[1]).open(tmp_path))
-    assert "only compact" in missing["switches"]
+    assert "switches" not in missing
     assert "stacks" not in missing
 
 
