@@ -23,7 +23,7 @@ _POWERS_OF_TEN = 10 ** np.arange(19)
 
 def tick_label(timeline: Timeline, row: int, kind: Ticks, ticks: int) -> str | None:
     """One value's label. `tick_labels` gives the same for many, but needs polars."""
-    (ns,), (known,) = _to_ns(timeline, np.array([row]), kind, np.array([ticks]))
+    (ns,), (known,) = ticks_to_ns(timeline, np.array([row]), kind, np.array([ticks]))
     if not known:
         return None
     return f"{seconds_text(int(ns))} s" if kind is Ticks.MOMENT else duration_text(int(_three_digits(ns)))
@@ -33,7 +33,7 @@ def tick_labels(timeline: Timeline, rows: Array, kind: Ticks, ticks: pl.Series) 
     """A label for the value of each of these events, or null."""
     import polars as pl
 
-    ns, known = _to_ns(timeline, rows, kind, ticks.fill_null(0).to_numpy())
+    ns, known = ticks_to_ns(timeline, rows, kind, ticks.fill_null(0).to_numpy())
     known &= ticks.is_not_null().to_numpy()
     if kind is Ticks.MOMENT:
         seconds, fraction = np.divmod(abs(ns), SECOND_NS)
@@ -46,7 +46,7 @@ def tick_labels(timeline: Timeline, rows: Array, kind: Ticks, ticks: pl.Series) 
     return pl.select(pl.when(pl.Series(known)).then(texts)).to_series()
 
 
-def _to_ns(timeline: Timeline, rows: Array, kind: Ticks, ticks: Array) -> tuple[Array, Array]:
+def ticks_to_ns(timeline: Timeline, rows: Array, kind: Ticks, ticks: Array) -> tuple[Array, Array]:
     """The times, and which of them can be believed."""
     headers, ticks = [file.header for file in timeline.files], ticks.astype(np.int64)
     ns, known = np.zeros(len(rows), np.int64), np.zeros(len(rows), np.bool_)

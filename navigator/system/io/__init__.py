@@ -1,0 +1,1 @@
+"""Disk, hard-fault and file operations, and the names of their files."""

@@ -1,0 +1,44 @@
+"""Which file a key stood for at some event. Windows gives a closed file's key to the next one at once."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from decoders.base.arrays import Array, take
+from navigator.index.payloads import Payloads
+from navigator.system.io.reading import FILE_CLASS, KERNEL_FILE, Meanings, events_meaning, read_numbers
+from navigator.system.residents import NEVER, Says, neighbours, residents_of
+
+NAME_RECORDS: Meanings = {
+    FILE_CLASS: {0: Says.PRESENT, 32: Says.LOADED, 35: Says.UNLOADED, 36: Says.PRESENT},
+    KERNEL_FILE: {10: Says.LOADED, 11: Says.UNLOADED},
+}
+"""A rename is logged as the old name's deletion and the new one's creation."""
+
+
+class NameRecords:
+    def __init__(self, payloads: Payloads) -> None:
+        self._timeline = payloads.timeline
+        self.rows, self._says = events_meaning(payloads, NAME_RECORDS)
+        (self._keys,) = read_numbers(payloads, self.rows, ("FileKey", "FileObject"))
+
+    def files_at(self, files: Array, keys: Array, rows: Array) -> tuple[Array, Array]:
+        """Of `files`, which has one for each record: that of each key at each event, or -1; and the guesses.
+
+        A name holds from its creation to its deletion. One with no creation held from the trace's start.
+        """
+        named = np.flatnonzero((files >= 0) & (self._keys != 0))
+        own_rows, machine = self.rows[named], self._timeline.machine
+        own_keys, sizes = self._keys[named].view(np.uint64), np.ones(len(named), np.uint64)
+        stays, stay_of_record = residents_of(
+            own_rows, machine(own_rows), own_keys, sizes, files[named], self._says[named]
+        )
+        file_of_stay = np.full(len(stays.first), -1, np.int32)
+        file_of_stay[stay_of_record] = files[named]
+        before, after = neighbours(stays, machine(rows), keys.view(np.uint64), rows)
+        deleted = take(stays.unloaded, before)
+        holds, was_there = rows <= deleted, ~take(stays.is_load, after, True)
+        found = take(file_of_stay, np.where(holds, before, np.where(was_there, after, -1)))
+        # Between two names with no creation of the second, the trace does not say when the key changed hands.
+        is_open = was_there & (before >= 0) & (~holds | (deleted == NEVER))
+        return found, is_open & (take(file_of_stay, before) != take(file_of_stay, after))
