@@ -17,14 +17,12 @@ from navigator.tui.controller import Navigator
 from navigator.tui.counted_events import CountedEvents, of_cpu
 from navigator.tui.state import Window
 from navigator.tui.text import CURSOR, DIM, WARNING, Line
-from navigator.tui.views.base import View
 from navigator.tui.views.cpus_lanes import Lanes, Picture, chain_moments, paint
 from navigator.tui.views.cpus_tables import LOOKS, CallTable, Stretch
+from navigator.tui.views.lanes import LanesView, cell_at
 from navigator.tui.widgets.grid import SortableGrid
 from navigator.tui.widgets.notice import Notice
 
-_SHORTEST_WINDOW_NS = 1000
-_ZOOM = 3
 _LINES_AROUND_LANES = 3
 _NEEDED = ["dpc", "isr", "switches", "images"]
 
@@ -36,9 +34,10 @@ def _missing(model: Model) -> list[str]:
     return [missing[feature] for feature in shown if feature in missing]
 
 
-class CpusView(View):
+class CpusView(LanesView):
     DEFAULT_CSS = "CpusView > Lanes { max-height: 60%; }"
     hints = "v T t & u"
+    lanes: Lanes
 
     def __init__(self, nav: Navigator) -> None:
         super().__init__(nav)
@@ -48,8 +47,6 @@ class CpusView(View):
         self.panes = [self.lanes, self.table]
         self.table_name = next(iter(LOOKS))
         self._calls: CallTable | None = None
-        self._at_ns = 0
-        """The lanes' cursor, which is finer than a cell so that zooming keeps its aim."""
         self._own_row = -1
         """Where this view last put or found the shared cursor."""
         self._chain: tuple[Array, Array] | None = None
@@ -61,14 +58,6 @@ class CpusView(View):
     @property
     def opens(self) -> str:
         return "chain" if self.pane is self.lanes else "zoom" if LOOKS[self.table_name].stretch else "events"
-
-    @property
-    def whole(self) -> Window:
-        return int(self.model.timeline.time_ns[0]), int(self.model.timeline.time_ns[-1])
-
-    @property
-    def window(self) -> Window:
-        return self.state.window or self.whole
 
     def take_settings(self, old: CpusView) -> None:
         self.table_name = old.table_name
@@ -108,7 +97,7 @@ class CpusView(View):
             return
         rows, model, node = np.array([state.row]), self.model, state.node
         self._own_row, self._chain = state.row, None
-        self._at_ns = int(model.graph.standing_ns(rows)[0])
+        self.at_ns = int(model.graph.standing_ns(rows)[0])
         self.lanes.cursor = int(model.timeline.lane(rows)[0])
         self.jobs.drop(self.lanes)
         self._place()
@@ -164,7 +153,7 @@ class CpusView(View):
 
     def _place(self) -> None:
         if picture := self.lanes.picture:
-            self.lanes.x = picture.cell_at(self._at_ns)
+            self.lanes.x = cell_at(picture.edges_ns, self.at_ns)
             self.lanes.chain = picture.marks(*self._chain) if self._chain else None
             self.lanes.repaint()
 
@@ -183,70 +172,13 @@ class CpusView(View):
             start_ns = max(start_ns, int(graph.start_ns(nodes)[0]))
             end_ns = min(end_ns, int(graph.end_ns(nodes)[0]))
             self.state.move(graph.first[node], node)
-        self._at_ns, self._own_row = (start_ns + end_ns) // 2, self.state.row
+        self.at_ns, self._own_row = (start_ns + end_ns) // 2, self.state.row
 
     def _open_holder(self) -> None:
         if (node := self._holder()) < 0:
             self.nav.say("No ISR, DPC or thread run is under the cursor")
         else:
             self.nav.go(self.model.graph.first[node], node, view="chain")
-
-    def _look(self, start_ns: int, length_ns: int) -> None:
-        """Sets the window, moved to lie within the trace."""
-        first_ns, last_ns = self.whole
-        start_ns = max(first_ns, min(start_ns, last_ns - length_ns))
-        window = None if length_ns >= last_ns - first_ns else (start_ns, start_ns + length_ns)
-        if window != self.state.window:
-            self.nav.set_window(window)
-
-    def _zoom(self, length_ns: int) -> None:
-        start_ns, end_ns = self.window
-        self._at_ns = max(start_ns, min(self._at_ns, end_ns))
-        length_ns = max(length_ns, _SHORTEST_WINDOW_NS)
-        self._look(self._at_ns - length_ns // 2, length_ns)
-
-    def _pan(self, direction: int) -> None:
-        start_ns, end_ns = self.window
-        self._look(start_ns + direction * (end_ns - start_ns) // 2, end_ns - start_ns)
-
-    def _step(self, cells: int) -> None:
-        lanes = self.lanes
-        if self.pane is self.table:
-            (self.table.column_right if cells > 0 else self.table.column_left)()
-        elif lanes.picture:
-            x = lanes.x + cells
-            lanes.x = max(0, min(x, lanes.picture.width - 1))
-            lanes.move_to(lanes.cursor)
-            if x != lanes.x:
-                self._pan(1 if cells > 0 else -1)
-
-    @action("+ i", "Zoom in on the cursor", hint="in")
-    def zoom_in(self) -> None:
-        self._zoom((self.window[1] - self.window[0]) // _ZOOM)
-
-    @action("- _", "Zoom out", hint="out")
-    def zoom_out(self) -> None:
-        self._zoom((self.window[1] - self.window[0]) * _ZOOM)
-
-    @action("0", "Show the whole trace")
-    def zoom_all(self) -> None:
-        self._look(self.whole[0], self.whole[1] - self.whole[0])
-
-    @action("h left", "Earlier, or the column to the left")
-    def earlier(self) -> None:
-        self._step(-1)
-
-    @action("l right", "Later, or the column to the right")
-    def later(self) -> None:
-        self._step(1)
-
-    @action("H shift+left", "Ten cells earlier")
-    def much_earlier(self) -> None:
-        self._step(-10)
-
-    @action("L shift+right", "Ten cells later")
-    def much_later(self) -> None:
-        self._step(10)
 
     # The tables.
 
@@ -299,14 +231,11 @@ class CpusView(View):
         if not (stretch := self._stretch()):
             self.open_events()
             return
-        start_ns, end_ns = stretch.window
         if stretch.row is not None:
             self.nav.go(stretch.row)
             self.activate(self.lanes)
         if self.table_name == "longest":
-            self._at_ns = (start_ns + end_ns) // 2
-            length_ns = max(_ZOOM * (end_ns - start_ns), _SHORTEST_WINDOW_NS)
-            self._look(self._at_ns - length_ns // 2, length_ns)
+            self.look_around(stretch.window)
         else:
             self.table_name = "cpus"
             self.nav.set_window(stretch.window)

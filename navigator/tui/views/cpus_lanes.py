@@ -19,7 +19,7 @@ from navigator.tables.shared.calls import Calls
 from navigator.tables.shared.chain import chain
 from navigator.tui.state import Scope, Window
 from navigator.tui.text import BOLD, CURSOR, DIM, ERROR, IDENTITY, KERNEL, KEY, Cell, Line, visible
-from navigator.tui.widgets.line_list import LineList
+from navigator.tui.views.lanes import LaneList, axis, cell_edges
 
 _THREAD, _DPC, _ISR = "green", "yellow", KERNEL
 _GLYPHS = {
@@ -73,9 +73,6 @@ class Picture:
     def width(self) -> int:
         return len(self.edges_ns) - 1
 
-    def cell_at(self, time_ns: int) -> int:
-        return max(0, min(int(self.edges_ns.searchsorted(time_ns, "right")) - 1, self.width - 1))
-
     def marks(self, lanes: Array, time_ns: Array) -> Array:
         return _marks(self.edges_ns, len(self.cells), lanes, time_ns)
 
@@ -98,7 +95,7 @@ class Picture:
 def paint(scope: Scope, window: Window, screen_width: int, progress: Progress) -> Picture:
     model, length_ns = scope.model, max(window[1] - window[0], 1)
     width = max(screen_width - _gutter(model) - _USAGE_WIDTH, 1)
-    edges_ns = np.array([window[0] + length_ns * x // width for x in range(width + 1)])
+    edges_ns = cell_edges(window, width)
     progress("Drawing the CPUs", 0.0)
     lanes, cells, usage = cpu_lanes(model.graph), [], []
     for number, whole in enumerate(lanes):
@@ -171,17 +168,20 @@ def chain_moments(model: Model, node: int) -> tuple[Array, Array]:
     return model.timeline.lane(rows), graph.standing_ns(rows)
 
 
-class Lanes(LineList):
+class Lanes(LaneList):
     """A row for each CPU under a time axis, and a line on what is under the cursor."""
 
     picture: Picture | None = None
     chain: Array | None = None
     """Marks, by lane and cell."""
-    x = 0
 
     @property
-    def has_heading(self) -> bool:
-        return True
+    def edges_ns(self) -> Array | None:
+        return self.picture.edges_ns if self.picture else None
+
+    @property
+    def label_width(self) -> int:
+        return _gutter(self.picture.model) if self.picture else 0
 
     def draw(self, width: int, height: int) -> Sequence[Cell]:
         if not self.count or not self.picture:
@@ -194,22 +194,11 @@ class Lanes(LineList):
         return [*super().draw(width, height - 2), self._readout(self.picture), legend]
 
     def heading(self, width: int) -> Line | None:
-        """The window's start, then round steps from it."""
         if not self.picture:
             return None
-        edges_ns, cells = self.picture.edges_ns, self.picture.width
-        length_ns = int(edges_ns[-1] - edges_ns[0])
-        steps = (digit * 10**power for power in range(20) for digit in (1, 2, 5))
-        step_ns = next(step for step in steps if step * cells >= 14 * length_ns)
-        axis = ""
-        for offset_ns in range(0, length_ns, step_ns):
-            label = f"|+{duration_text(offset_ns)}" if offset_ns else f"|{edges_ns[0] / 1e9:.6f} s"
-            x = offset_ns * cells // length_ns
-            if len(axis) <= x < cells - len(visible(label)):
-                axis = axis.ljust(x) + visible(label)
         model = self.picture.model
         usage_title = "calls" if len(model.graph.call_rows) else ""
-        return [(" " * _gutter(model) + axis.ljust(cells) + usage_title, DIM)]
+        return [(" " * _gutter(model) + axis(self.picture.edges_ns) + usage_title, DIM)]
 
     def lines(self, rows: range, width: int) -> Sequence[Cell]:
         return [self._line(self.picture, lane) for lane in rows] if self.picture else []
@@ -235,9 +224,6 @@ class Lanes(LineList):
             (usage if len(picture.model.graph.call_rows) else "", DIM),
         ]
 
-    def highlight(self, line: Line) -> Line:
-        return line
-
     def _readout(self, picture: Picture) -> Line:
         model, node = picture.model, picture.holder(self.cursor, self.x)
         if node >= 0:
@@ -247,15 +233,4 @@ class Lanes(LineList):
         else:
             what = "idle" if node == IDLE else "no context switch says which thread"
         moment = f"{picture.edges_ns[self.x] / 1e9:.7f} s"
-        text, at = f"CPU {lane_name(model, self.cursor)}  {moment}  {what}", _gutter(model) + self.x
-        # The caret shows the cursor's column where reverse video does not.
-        if at + 2 + len(text) <= self.size.width:
-            return [(" " * at, ""), ("^ ", KEY), (text, "")]
-        if len(text) < at:
-            return [(text.rjust(at - 1), ""), (" ^", KEY)]
-        return [(f" {text}", "")]
-
-    def click_at(self, x: int, position: int) -> None:
-        if self.picture:
-            self.x = max(0, min(x - _gutter(self.picture.model), self.picture.width - 1))
-            self.move_to(position if position >= 0 else self.cursor)
+        return self.pointing(f"CPU {lane_name(model, self.cursor)}  {moment}  {what}")
