@@ -111,13 +111,3 @@ def first_positions(keys: Array, count: int | None = None) -> Array:
     first = np.full(int(keys.max(initial=-1)) + 1 if count is None else count, len(keys))
     np.minimum.at(first, keys, np.arange(len(keys)))
     return np.where(first < len(keys), first, -1)
-
-
-def search_within(ascending: Array, low: Array, high: Array, wanted: Array) -> Array:
-    """As `searchsorted` on the right side, where each wanted value has its own sorted slice `low:high`."""
-    low, high = low.astype(np.int64), high.astype(np.int64)
-    for _ in range(int((high - low).max(initial=0)).bit_length()):
-        middle = (low + high) >> 1
-        goes_up = (low < high) & (ascending[np.minimum(middle, len(ascending) - 1)] <= wanted)
-        low, high = np.where(goes_up, middle + 1, low), np.where(goes_up, high, middle)
-    return low

@@ -155,9 +155,25 @@ class Inventory(Owner):
         number = int(self._lookup(self._names.threads, self.timeline.tid[rows], rows)[0])
         return (self._names.thread_names[number] or None) if number >= 0 else None
 
-    def _lookup(self, table: Array, ids: Array, rows: Array) -> Array:
+    @cached_property
+    def process_of_thread(self) -> Array:
+        """By row of `threads`: an index into `process_names`, or -1."""
+        threads = self.threads
+        return self._lookup(self._names.processes, threads.pid, threads.since_row, threads.machine)
+
+    @cached_property
+    def name_of_thread(self) -> list[str | None]:
+        """By row of `threads`: the last name that it had."""
+        threads = self.threads
+        is_reused = (np.diff(threads.tid, append=0) == 0) & (np.diff(threads.machine, append=-1) == 0)
+        last_rows = np.where(is_reused, np.roll(threads.since_row, -1) - 1, _END)
+        numbers = self._lookup(self._names.threads, threads.tid, last_rows, threads.machine)
+        names = [*self._names.thread_names, ""]
+        return [names[number] or None for number in numbers.tolist()]
+
+    def _lookup(self, table: Array, ids: Array, rows: Array, machines: Array | None = None) -> Array:
         names = np.full(len(rows), -1, np.int32)
-        for machine, at in groups(self.timeline.machine(rows)):
+        for machine, at in groups(self.timeline.machine(rows) if machines is None else machines):
             own = table[table["machine"] == machine]
             names[at] = take(own["name"], latest(own["id"], own["row"], ids[at], rows[at], or_next=True))
         return names

@@ -38,3 +38,16 @@ def merge_labels(numbers: Array, names: list[str]) -> tuple[Array, list[str]]:
     merged: dict[str, int] = {}
     table = np.array([merged.setdefault(name, len(merged)) for name in names], np.int32)
     return table[numbers], list(merged)
+
+
+def thread_process_label(system: System, thread: int) -> str | None:
+    """For a row of the inventory's threads."""
+    inventory = system.inventory
+    process, pid = inventory.process_of_thread[thread], inventory.threads.pid[thread]
+    return inventory.process_names[process] if process >= 0 else None if pid == NO_ID else f"pid {pid}"
+
+
+def thread_label(system: System, thread: int) -> str:
+    """Such as "app.exe 104"."""
+    process, tid = system.inventory.process_of_thread[thread], system.inventory.threads.tid[thread]
+    return f"{system.inventory.process_names[process] if process >= 0 else 'thread'} {tid}"

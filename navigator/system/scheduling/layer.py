@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from decoders.base.arrays import Array, ranges, search_within
+from decoders.base.arrays import Array, groups, ranges
 from decoders.base.tables import array_record
 from navigator.index.scan_layer import ScanLayer
 from navigator.index.store import Layer
@@ -38,16 +38,17 @@ class Pieces:
     """The event with which a piece begins, or -1. For a compact switch, its batch."""
 
     def at(self, owners: Array, time_ns: Array) -> Array:
-        """The piece of each owner that holds each time, or -1."""
-        low, last = self.offsets[owners], self.offsets[owners + 1] - 1
-        found = search_within(self.start_ns, low, last + 1, time_ns) - 1
-        return np.where((found >= low) & (found < last), found, -1)
+        """The piece of each owner that holds each time; its first or its last for a time outside them."""
+        found = np.empty(len(owners), np.int64)
+        for owner, at in groups(owners):
+            low, high = self.offsets[owner : owner + 2].tolist()
+            found[at] = low + self.start_ns[low + 1 : high].searchsorted(time_ns[at], "right")
+        return found
 
     def between(self, owners: Array, start_ns: Array, end_ns: Array) -> Overlaps:
         """The pieces that share some time with each of these stretches."""
-        low, last = self.offsets[owners], self.offsets[owners + 1] - 1
-        first = np.maximum(search_within(self.start_ns, low, last, start_ns) - 1, low)
-        stop = np.maximum(search_within(self.start_ns, low, last, end_ns - 1), first)
+        first = self.at(owners, start_ns)
+        stop = np.maximum(np.minimum(self.at(owners, end_ns - 1) + 1, self.offsets[owners + 1] - 1), first)
         stretch, piece = np.repeat(np.arange(len(owners)), stop - first), ranges(first, stop)
         from_ns = np.maximum(self.start_ns[piece], start_ns[stretch])
         to_ns = np.minimum(self.start_ns[piece + 1], end_ns[stretch])
@@ -109,11 +110,23 @@ class ThreadStates(Pieces):
         """How long each thread ran in each stretch."""
         return self._running_until(threads, end_ns) - self._running_until(threads, start_ns)
 
+    def edges_ns(self, thread: int, window: tuple[int, int]) -> tuple[slice, Array]:
+        """One thread's pieces that touch a window, and their edges cut to it."""
+        low, high = self.offsets[thread : thread + 2].tolist()
+        first, last = self.start_ns[low + 1 : high - 1].searchsorted((window[0] - 1, window[1]), "right") + low
+        return slice(first, last + 1), np.clip(self.start_ns[first : last + 2], *window)
+
+    def totals_ns(self, threads: Array, window: tuple[int, int]) -> Array:
+        """A row for each thread, with its time in each `State`."""
+        totals = np.zeros((len(threads), len(State)), np.int64)
+        for own, thread in zip(totals, threads.tolist(), strict=True):
+            pieces, edges_ns = self.edges_ns(thread, window)
+            np.add.at(own, self.state[pieces], np.diff(edges_ns))
+        return totals
+
     def _running_until(self, threads: Array, time_ns: Array) -> Array:
-        turn_ns, low = self.start_ns[::PIECES_PER_TURN], self.offsets[threads] // PIECES_PER_TURN
-        high = self.offsets[threads + 1] // PIECES_PER_TURN
-        turn = np.maximum(search_within(turn_ns, low, high, time_ns) - 1, low)
-        in_ns, out_ns = turn_ns[turn], self.start_ns[PIECES_PER_TURN * turn + 1]
+        turn = self.at(threads, time_ns) // PIECES_PER_TURN
+        in_ns, out_ns = self.start_ns[PIECES_PER_TURN * turn], self.start_ns[PIECES_PER_TURN * turn + 1]
         return self.running_before_ns[turn] + np.clip(time_ns, in_ns, out_ns) - in_ns  # type: ignore[no-any-return]
 
 
