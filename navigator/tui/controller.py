@@ -215,6 +215,7 @@ class Navigator(App[None], inherit_bindings=False):
         def done(scope: Scope) -> None:
             if self.state.scope is not old:
                 return
+            self.state.folds_row = False
             self.set_scope(scope, view=view)
             lifted = ["time window"] if old.window and not scope.window else []
             if old.filter_text not in scope.filter_text:
@@ -253,7 +254,7 @@ class Navigator(App[None], inherit_bindings=False):
         if view != self.view_name:
             state.remember(self.view_name)
         if scope.count and state.row not in scope and view != "chain":
-            state.move(scope.row(min(scope.position(state.row), scope.count - 1)))
+            state.move(state.listed.nearest(state.row))
         self.show_view(view)
 
     def _drop_answers(self) -> None:
@@ -279,7 +280,8 @@ class Navigator(App[None], inherit_bindings=False):
         def done(result: tuple[Scope, str]) -> None:
             (scope, complaint), picked = result, self.state.scope.picked
             was_exporting = any(job.label == "Exporting" for job in self.jobs.running.values())
-            self._move_to_model(replace(scope, window=self.state.window))
+            from_row = self.state.scope.from_row and not picked and not complaint
+            self._move_to_model(replace(scope, window=self.state.window, from_row=from_row))
             if then:
                 then()
             if picked:
@@ -301,6 +303,7 @@ class Navigator(App[None], inherit_bindings=False):
             self.prompt = None
         self.adopt(scope.model)
         self.state.link_kinds = old.link_kinds
+        self.state.folds, self.state.folds_row = old.folds, old.folds_row
         if scope.is_narrowed:
             self.state.rescope(scope)
         row, time_ns = old.row, scope.model.timeline.time_ns

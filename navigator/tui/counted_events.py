@@ -83,11 +83,12 @@ def _showing(scope: Scope, row: CountedEvents, wanted: Array, progress: Progress
     picked = Picked.of(row.title, wanted, None if row.spans is None else np.sort(row.spans))
     # A filter that passes these events may still fail their spans, which it tests as whole rows.
     text = scope.filter_text if passes and row.spans is None else ""
-    exact = Scope(scope.model, text, wanted, window, picked)
+    exact = Scope(scope.model, text, wanted, window, picked, from_row=True)
     if not row.clause:
         return exact
     start = replace(scope, window=window) if passes else Scope(scope.model, window=window)
-    return _by_text(start, both(start.filter_text, row.clause), exact, row, progress) or exact
+    found = _by_text(start, both(start.filter_text, row.clause), exact, row, progress)
+    return replace(found, from_row=True) if found else exact
 
 
 def _by_text(start: Scope, text: str, exact: Scope, row: CountedEvents, progress: Progress) -> Scope | None:

@@ -69,7 +69,10 @@ def _choices(nav: Navigator) -> list[_Choice]:
 
         return _Choice(title, f"{stem}-part.etl", "event", write, FORMATS)
 
-    choices = [of_events(f"The {counted(scope.count, 'event')} shown", lambda _: scope.selected)]
+    shown = f"The {counted(len(state.listed), 'event')} shown"
+    if state.folded_count:
+        shown += f" and the {state.folded_count:,} folded"
+    choices = [of_events(shown, lambda _: scope.selected)]
     if state.node >= 0 and (row := _own_event(model, state.node)) >= 0:
         title = f"The chain of {model.names.title(state.node)}"
         chain = of_events(title, lambda progress: select(model, f"chain(index == {row})", progress=progress))

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import PureWindowsPath
 
-import numpy as np
 from textual import events
 
-from decoders.base.arrays import Array
 from navigator.base.units import counted, duration_text
 from navigator.tui.controller import Navigator
+from navigator.tui.density import density_strip, row_at_cell
 from navigator.tui.jobs import Job
 from navigator.tui.state import Scope, ViewName, Window
 from navigator.tui.tab_line import tab_cells
@@ -19,9 +18,7 @@ from navigator.tui.text import (
     BOLD,
     CURSOR,
     DIM,
-    IDENTITY,
     KEY,
-    LEVELS,
     WARNING,
     Cell,
     Line,
@@ -62,7 +59,7 @@ class Header(Part):
         return [
             self._facts(width),
             spread(tabs, _HELP, width),
-            self._density(width - 2),
+            [(" ", ""), *density_strip(self.nav.state, self.nav.saved.notes, width - 2)],
             _scope_line(scope, width),
         ]
 
@@ -94,28 +91,6 @@ class Header(Part):
     def _tabs(self, width: int) -> list[tuple[ViewName, Line]]:
         return tab_cells(list(self.nav.tabs.values()), self.nav.view_name, width - width_of(_HELP))
 
-    def _edges_ns(self, bins: int) -> Array:
-        time_ns = self.nav.model.timeline.time_ns
-        start, end = self.nav.state.window or (int(time_ns[0]), int(time_ns[-1]))
-        return np.array([start + (end + 1 - start) * at // bins for at in range(bins + 1)])
-
-    def _density(self, bins: int) -> Line:
-        """How many of the shown events fall in each stretch of the window. Only the cursor's is full."""
-        state, time_ns = self.nav.state, self.nav.model.timeline.time_ns
-        edges = self._edges_ns(max(bins, 1))
-        counts = np.diff(state.scope.positions(time_ns.searchsorted(edges)))
-        levels = np.ceil(counts / max(counts.max(), 1) * (len(LEVELS) - 2)).astype(int)
-        strip = "".join(LEVELS[level] for level in levels)
-        at = int(edges.searchsorted(time_ns[state.row], "right")) - 1
-        if not 0 <= at < bins:
-            return [(" ", ""), (strip, IDENTITY)]
-        return [
-            (" ", ""),
-            (strip[:at], IDENTITY),
-            (LEVELS[-1], WARNING),
-            (strip[at + 1 :], IDENTITY),
-        ]
-
     def on_click(self, event: events.Click) -> None:
         self.nav.guarded(partial(self._click, event.x, event.y))
 
@@ -128,9 +103,7 @@ class Header(Part):
                     nav.show_view(name)
                 x -= width_of(tab)
         elif nav.ready and y == 2 and nav.state.scope.count:
-            scope, edges = nav.state.scope, self._edges_ns(max(self.size.width - 2, 1))
-            row = int(nav.model.timeline.time_ns.searchsorted(edges[max(x - 1, 0)]))
-            nav.go(scope.row(min(scope.position(row), scope.count - 1)))
+            nav.go(row_at_cell(nav.state, x - 1, self.size.width - 2))
         elif nav.ready and y == 3:
             nav.ask_filter(nav.state.filter_text)
 

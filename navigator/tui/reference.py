@@ -33,6 +33,39 @@ _ENDING = """\
 In the Table view, an option chosen with `v` takes the place of those that do not go with it. The table
 outlives `R`, but is not stored: a trace that was left on the Table view opens on the events.
 
+## Bookkeeping events
+
+The event list folds these away. Their count stands at the right of its headings, and `.` unfolds them.
+
+| Kind | Events |
+|---|---|
+| Headers | `EventTrace` and its extensions |
+| Rundown | The kernel's `DCStart`, `DCStop` and other rundown events; `SystemConfig` |
+| | What merging adds: `ImageID`, `SysConfig` and WinSAT's scores |
+| | A manifest's events with the opcode `win:DC_Start` or `win:DC_Stop` |
+| | The rundown of .NET, TCPIP, Kernel-Process and NDIS-PacketCapture; pktmon's components and filters |
+| Schemas | `MetaData`, and EventSource manifests |
+| Stack records | The kernel's `Stack` events, and .NET's stack walks |
+
+Folding changes only the list and the density strip. The header's counts, the other views, tables, SQL,
+exports and the command line under `e` all include folded events, as the commands do.
+
+| Where | The list shows |
+|---|---|
+| A row of a table is opened | Every event that the row counts |
+| A filter, time window or trace has only bookkeeping, as with `name == Stack` | All of it |
+| A jump, mark, search or restored position leads to a folded event | That one too, as `(folded)` |
+
+## The density strip
+
+The third line shows how many listed events fall in each part of the trace, or of the time window. `█` is the
+cursor and `●` a mark.
+
+A pause with no event shrinks to a break such as `┄49.7 s┄`, or `┄` where room is short, if it would take a
+quarter of the strip and is twice as long as any pause that stays. Outside the breaks, time has one scale. A
+filter does not move the breaks, unless it brings bookkeeping into the list. Beside other events, unfolded
+bookkeeping adds no height: a cell with nothing else is a dim `▁`.
+
 ## Prompts and pickers
 
 | Key | Action |
@@ -69,7 +102,8 @@ density strip. A double click opens a row, and the wheel scrolls. Shift selects 
 | `◀`, `▶` | After a table's headings: it has more columns, which `h` and `l` reach |
 | `picked` | In the header: the events behind a row, where no filter names just those |
 | `●` | A mark |
-| Dim text | Outside the filter or the time window |
+| `┄` | In the density strip: a long pause, not to scale |
+| Dim text | Outside the filter or the time window, or folded |
 """
 
 

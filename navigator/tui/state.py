@@ -13,8 +13,10 @@ import numpy as np
 from decoders.base.arrays import Array
 from navigator.base.progress import Progress, silent
 from navigator.graph import kinds
+from navigator.index.row_set import RowSet
 from navigator.model import Model
 from navigator.query import Selection, select, select_spans
+from navigator.system.bookkeeping import ordinary_events
 from navigator.tui.neighbours import node_under
 
 ViewName = Literal["events", "chain", "spans", "cpus", "stacks", "info", "group", "table", "packets", "flow"]
@@ -52,12 +54,15 @@ class Scope:
     """The mask of the filter and the picked events together, whatever the window. None for neither."""
     window: Window | None = None
     picked: Picked | None = None
+    from_row: bool = False
+    """These are the events that a row counts, or some of them, so the list opens with none folded."""
 
     def filtered(self, text: str, progress: Progress = silent, notes: list[str] | None = None) -> Scope:
         """With another filter, and the same window and picked events."""
         passing, within = select(self.model, text, progress=progress, notes=notes), self.picked_mask
         matched = within if passing is None else passing if within is None else passing & within
-        return replace(self, filter_text=text, matched=matched)
+        from_row = self.from_row and (self.picked is not None or self.filter_text in text)
+        return replace(self, filter_text=text, matched=matched, from_row=from_row)
 
     @property
     def is_narrowed(self) -> bool:
@@ -75,7 +80,7 @@ class Scope:
 
     @cached_property
     def selected(self) -> Array | None:
-        """The mask of the events that are shown, or None for all."""
+        """The mask of its events, folded or not, or None for all."""
         if self.window is None:
             return self.matched
         mask = np.zeros(len(self.model.timeline), np.bool_)
@@ -83,17 +88,18 @@ class Scope:
         return mask
 
     @cached_property
-    def _rows(self) -> Array | None:
-        if self.matched is None:
-            return None
-        return np.flatnonzero(self.matched[self.bounds]).astype(np.int32) + np.int32(self.bounds.start)
+    def events(self) -> RowSet:
+        matched = RowSet(0, len(self.model.timeline)) if self.matched is None else RowSet.of(self.matched)
+        return matched.within(self.bounds)
+
+    @cached_property
+    def ordinary(self) -> RowSet:
+        """Those of `events` that are not bookkeeping."""
+        return self.events & ordinary_events(self.model)
 
     @property
     def count(self) -> int:
-        return int(self.bounds.stop - self.bounds.start) if self._rows is None else len(self._rows)
-
-    def row(self, position: int) -> int:
-        return int(self.bounds.start + position if self._rows is None else self._rows[position])
+        return len(self.events)
 
     @property
     def matched_calls(self) -> Array | None:
@@ -102,16 +108,7 @@ class Scope:
         return self.matched if has_calls else None
 
     def rows(self) -> Array:
-        return np.arange(self.bounds.start, self.bounds.stop) if self._rows is None else self._rows
-
-    def positions(self, rows: Array) -> Array:
-        """How many events of the scope come before each row."""
-        if self._rows is None:
-            return np.clip(rows - self.bounds.start, 0, self.count)  # type: ignore[no-any-return]
-        return self._rows.searchsorted(rows.astype(np.int32))
-
-    def position(self, row: int) -> int:
-        return int(self.positions(np.array([row]))[0])
+        return np.arange(self.count) if self.selected is None else np.flatnonzero(self.selected)
 
     def __contains__(self, row: int) -> bool:
         return self.bounds.start <= row < self.bounds.stop and (
@@ -180,9 +177,13 @@ class Visit:
 class State:
     def __init__(self, model: Model) -> None:
         self.scope = Scope(model)
-        self.row = 0
+        self.folds = True
+        """Whether the user wants bookkeeping events folded away."""
+        self.folds_row = False
+        """Whether they have asked for that since they last opened a row's events."""
+        self.row = self.listed.row(0)
         """The event under the cursor. It may lie outside the scope."""
-        self.node = node_under(model.graph, 0)
+        self.node = node_under(model.graph, self.row)
         """The cursor's activity, or what its event ran in or ended, or -1."""
         self.jumped = False
         """Whether the cursor has jumped since the scope last changed."""
@@ -208,6 +209,29 @@ class State:
     @property
     def selected(self) -> Array | None:
         return self.scope.selected
+
+    @property
+    def listed(self) -> RowSet:
+        """What the event list and the density strip show. Tables and exports take the whole scope."""
+        scope = self.scope
+        folds = self.folds_row if scope.from_row else self.folds
+        return scope.ordinary if folds and len(scope.ordinary) else scope.events
+
+    @property
+    def folded_count(self) -> int:
+        return self.scope.count - len(self.listed)
+
+    def is_folded(self, row: int) -> bool:
+        return row in self.scope and row not in self.listed
+
+    def toggle_folding(self) -> None:
+        """Folding a row's events, or unfolding them again, leaves the user's own choice as it is."""
+        if self.scope.from_row:
+            self.folds_row = not self.folds_row
+        else:
+            self.folds = not self.folds
+        if self.is_folded(self.row):
+            self.move(self.listed.nearest(self.row))
 
     def move(self, row: int, node: int | None = None) -> None:
         self.row = int(row)

@@ -34,7 +34,7 @@ def opened(path):
                     "Image/Load",
                     "Sample",
                     "DiskIO/Read",
-                    "Method/LoadVerbose",
+                    "CLRMethod/MethodLoadVerbose",
                 ],
             },
         ),

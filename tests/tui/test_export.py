@@ -39,7 +39,7 @@ def test_the_view_is_exported_and_overwriting_is_asked_for(trace, tmp_path):
 
 def test_a_chain_is_exported_with_its_marks(trace, tmp_path):
     with navigate(trace) as ui:
-        ui.press("g", "j", "j", "m").type("look")
+        ui.press("g", "j", "m").type("look")
         ui.press("e", "j", "enter", "ctrl+u").type("chain.jsonl")
     assert exported(tmp_path / "chain.jsonl") == [("Cause", None), ("Effect", "look")]
 

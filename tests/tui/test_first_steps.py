@@ -15,7 +15,7 @@ def test_the_demo_opens_on_the_drivers_events_and_says_what_to_press(tmp_path):
 def test_a_trace_of_packets_leads_to_a_packet():
     with navigate(shared("traces/pktmon.etl")) as ui:
         assert "Press 9" in ui.lines[-1]
-        ui.press("2").line_with("Enter opens the nearest activity")
+        ui.press(":").type("0").press("2").line_with("Enter opens the nearest activity")
         ui.press("9", "enter").line_with("journey of", "@20")
 
 

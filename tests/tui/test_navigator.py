@@ -43,13 +43,13 @@ def rows(ui):
 
 def test_keep_drop_and_undo(small):
     with navigate(small) as ui:
-        ui.press("j", "j", "=")
+        ui.press("j", "=")
         assert rows(ui) == [2, 3, 5, 6]
         ui.press("h", "!")
         assert (ui.app.state.filter_text, rows(ui)) == ("name == Part and not (cpu == 1)", [3, 6])
         ui.press("u")
         assert rows(ui) == [2, 3, 5, 6]
-        ui.press("U", "g", "j", "tab", "=")
+        ui.press("U", "g", "tab", "=")
         assert (ui.app.state.filter_text, rows(ui)) == ("Size == 5", [1])
 
 
@@ -101,7 +101,7 @@ def test_a_field_becomes_a_column_and_an_array_a_row_per_element(small):
         ui.press("a").type("Size")
         ui.line_with("name", "Size")
         assert "Size=5" not in ui.text
-        ui.press("j", "j", "x")
+        ui.press("j", "x")
         for element in ("[0] 7", "[1] 8", "[2] 9", "[0] 4"):
             ui.line_with("Part start", element)
         ui.press("j", "=")
@@ -129,7 +129,7 @@ def test_many_children_are_one_row_that_opens_in_pages(tmp_path, monkeypatch):
     for child in range(250):
         builder.event((2 + child) * US, "Child", opcode=1, activity=2 + child, related=1)
     with navigate(builder.write(tmp_path / "hub.etl")) as ui:
-        ui.press("j", "enter").line_with("250 effects")
+        ui.press("enter").line_with("250 effects")
         ui.press("G", "l", "G").line_with("150 more")
         ui.press("enter", "G", "enter", "G", "enter").line_with("◆ Child ‥0fb")
         ui.press("<").line_with("◆ Hub")
@@ -147,11 +147,11 @@ def test_text_from_the_trace_stays_text(small, ascii_only):
 
 def test_the_mouse(small):
     with navigate(small) as ui:
-        ui.click(5, 6)
+        ui.click(5, 5)
         assert ui.app.state.row == 2
         ui.click(78, 2)
         assert ui.app.state.row == 9
-        ui.click(5, 5, times=2)
+        ui.click(5, 4, times=2)
         ui.line_with("◆ Job")
         ui.click(ui.lines[1].index("Spans"), 1)
         ui.line_with("slowest first")
@@ -159,7 +159,7 @@ def test_the_mouse(small):
 
 def test_a_wide_screen_adds_panes_and_a_tiny_one_survives(small):
     with navigate(small) as ui:
-        assert "journey of" not in ui.press("j").text
+        assert "journey of" not in ui.text
         ui.resize(200, 50)
         assert ui.line_with("journey of Job").index("journey") > 100
         for size in ((20, 6), (3, 2)):

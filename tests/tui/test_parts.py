@@ -45,7 +45,7 @@ def test_the_listing_agrees_with_a_plain_list(arrays, matched, first, cursor):
     for row, length in enumerate([0, *LENGTHS]):
         inside = matched[row] and first <= row <= 8
         expected += [(row, element) for element in range(max(length, 1) if inside else row == cursor)]
-    listing = Listing.expanded(scope, "Slots", silent).showing(cursor)
+    listing = Listing.expanded(scope.events, arrays.payloads, "Slots", silent).showing(cursor)
     assert [listing.at(line) for line in range(len(listing))] == expected
     assert all(listing.line_of(row) == expected.index((row, 0)) for row, _ in expected)
 

@@ -17,7 +17,7 @@ def trace(tmp_path, monkeypatch):
 
 def test_a_flip_shows_at_once_and_is_saved(trace, tmp_path):
     with navigate(trace) as ui:
-        ui.press("g", "F").line_with("Neither this event nor its activity")
+        ui.press(":").type("0").press("F").line_with("Neither this event nor its activity")
         assert links_of(ui.app.model, "related") == [(1, 2, 4)]
         ui.press("j", "F").line_with("Both now links related → own")
         assert links_of(ui.app.model, "related") == [(2, 1, 4)]

@@ -183,7 +183,7 @@ def test_options_are_chosen_and_completed(jobs):
 
 def test_an_empty_sheet_says_why_and_fills_when_it_can(jobs):
     with navigate(jobs) as ui:
-        ui.press("8").line_with("O picks one of the tables")
+        ui.press(":").type("0").press("8").line_with("O picks one of the tables")
         ui.press("O").type("dpcisr").press("enter", "s", "=", "d", "l", "n").line_with("xperf -on DPC")
         ui.press("g", "O").type("journey").line_with("journey needs an activity")
         ui.press("escape", "O").type("why").line_with("& selects them")

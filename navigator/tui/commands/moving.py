@@ -194,6 +194,7 @@ def _find(nav: Navigator, *, forward: bool) -> None:
         nav.go(int(rows[at % len(rows)]), view="events")
         nav.say(
             f"{literal}: match {at % len(rows) + 1:,} of {len(rows):,}"
+            + (", a folded event" if nav.state.is_folded(nav.state.row) else "")
             + ("" if 0 <= at < len(rows) else " (wrapped)")
         )
 

@@ -1,10 +1,11 @@
-"""Changing the filter and the time window."""
+"""Changing the filter, the time window and what is folded."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from decoders.base.errors import UsageError
+from navigator.base.units import counted
 from navigator.query.columns import span_at
 from navigator.tui import counted_events, words
 from navigator.tui.actions import action
@@ -73,6 +74,21 @@ def _extent(state: State) -> Window:
 def window_here(nav: Navigator) -> None:
     window = nav.view.extent() or _extent(nav.state)
     nav.set_window(None if window == nav.state.window else window)
+
+
+@action(".", "Unfold or fold bookkeeping: headers, rundown, schemas, stacks")
+def toggle_bookkeeping(nav: Navigator) -> None:
+    state, scope = nav.state, nav.state.scope
+    count = scope.count - len(scope.ordinary)
+    if not count:
+        nav.say("There are no bookkeeping events here")
+    elif count == scope.count:
+        nav.say("There are only bookkeeping events here, so none is folded")
+    else:
+        state.toggle_folding()
+        nav.view.sync()
+        verb = "folds away" if state.folded_count else "shows"
+        nav.say(f"The event list {verb} {counted(count, 'bookkeeping event')}. Tables count all events.")
 
 
 @action("u", "Undo the last change of filter, picked events or time window", hint="undo")

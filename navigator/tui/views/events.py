@@ -18,8 +18,8 @@ from navigator.tui.event_columns import ListColumn, TimeFormat, default_columns,
 from navigator.tui.listing import Listing
 from navigator.tui.panes.detail import DetailPane
 from navigator.tui.panes.journey import JourneyPane
-from navigator.tui.state import Window
-from navigator.tui.text import DIM, WARNING, Cell, Line, as_line, fit, plain
+from navigator.tui.state import State, Window
+from navigator.tui.text import DIM, KEY, WARNING, Cell, Line, as_line, fit, plain, spread
 from navigator.tui.views.base import WIDE_COLUMNS, View
 from navigator.tui.widgets.grid import GridColumn, SortableGrid
 from navigator.tui.widgets.line_list import LineList
@@ -35,6 +35,27 @@ def _cut_summary(cell: Cell, width: int) -> Cell:
 _SUMMARY = GridColumn("details", fill=True, least=16, shorten=_cut_summary)
 
 
+class _EventGrid(SortableGrid):
+    remark: Cell = ""
+    """At the right end of the headings."""
+
+    def heading(self, width: int) -> Line | None:
+        return spread(_trimmed(super().heading(width) or []), self.remark, width)
+
+
+def _trimmed(line: Line) -> Line:
+    """Without its last padding, which would be cut with an ellipsis."""
+    return _trimmed(line[:-1]) if line and not line[-1][0].strip() else line
+
+
+def _folding_remark(state: State) -> Cell:
+    scope = state.scope
+    if not 0 < len(scope.ordinary) < scope.count:
+        return ""
+    count = scope.count - len(scope.ordinary)
+    return [(" . ", KEY), (f"{count:,} {'folded' if state.folded_count else 'unfolded'}", "")]
+
+
 class EventsView(View):
     DEFAULT_CSS = """
     EventsView > Vertical { height: 35%; }
@@ -46,7 +67,7 @@ class EventsView(View):
 
     def __init__(self, nav: Navigator) -> None:
         super().__init__(nav)
-        self.table = SortableGrid(moved=self._moved, opened=lambda _: self._open())
+        self.table = _EventGrid(moved=self._moved, opened=lambda _: self._open())
         self.detail, self.journey = DetailPane(), JourneyPane(nav)
         self.panes = [self.table, self.detail, self.journey]
         self._side = Vertical(self.detail, self.journey)
@@ -55,7 +76,7 @@ class EventsView(View):
         self._time_format = TimeFormat.SINCE_START
         self._array: FieldColumn | None = None
         """The array field that is expanded to a line for each element."""
-        self._listing = Listing(self.state.scope)
+        self._listing = Listing(self.state.listed)
         self._shows_details = True
 
     def compose(self) -> ComposeResult:
@@ -83,10 +104,10 @@ class EventsView(View):
         self.table.column = old.table.column
 
     def load(self) -> None:
-        self._listing = Listing(self.state.scope)
+        self._listing = Listing(self.state.listed)
         self._show()
         if self._array:
-            work = partial(Listing.expanded, self.state.scope, self._array.name)
+            work = partial(Listing.expanded, self.state.listed, self.model.payloads, self._array.name)
             self.nav.jobs.start(self, "Expanding", work, self._expanded)
 
     def _expanded(self, listing: Listing) -> None:
@@ -96,12 +117,15 @@ class EventsView(View):
     def _show(self) -> None:
         columns = [*(column.layout for column in self._columns.values()), _SUMMARY]
         self.table.empty_text = "" if self.state.scope.count else words.nothing_selected(self.state.scope)
+        self.table.remark = _folding_remark(self.state)
         self.table.show(
             columns, len(self._listing), self._cells, cursor=self._listing.line_of(self.state.row)
         )
 
     def follow_cursor(self) -> None:
         table, row = self.table, self.state.row
+        if self._listing.events is not self.state.listed:
+            self.load()
         # An empty list says why it is empty, unless a jump has led outside it.
         if self.state.scope.count or self.state.jumped:
             self._listing = self._listing.showing(row)
@@ -143,7 +167,10 @@ class EventsView(View):
         alone = not mark and self.table.size.width < _NARROW_LIST and words.event_subject(model, row, shown)
         cells.append(alone or [*mark, *words.event_summary(model, row, shown)])
         if row == self._listing.outside_row:
-            cells[-1] = [("(filtered out) ", ""), *as_line(cells[-1])]
+            cells[-1] = [
+                ("(folded) " if row in self.state.scope else "(filtered out) ", ""),
+                *as_line(cells[-1]),
+            ]
             return [[(plain(cell), DIM)] for cell in cells]
         return cells
 
