@@ -16,6 +16,7 @@ from navigator.index.payloads import Payloads
 from navigator.model import Model
 from navigator.query.columns.fields import field_text
 from navigator.query.row_events import RowEvents
+from navigator.system.io.paths import shown_path
 
 _SEARCHED_EVENTS = 32
 
@@ -76,7 +77,7 @@ def headline(model: Model, row: int) -> tuple[str, str] | None:
                 text = f"{f'[{text}]' if ':' in text else text}:{fields[ports[0]]}"
             if path == "MethodName" and fields.get("MethodNamespace"):
                 text = f"{fields['MethodNamespace']}.{text}"
-            return path, text
+            return path, shown_path(model, row, text)
     return None
 
 

@@ -23,14 +23,21 @@ _PID = NumberColumn(
 
 
 class ProcessColumn(TextColumn):
-    def test(self, context: Context, test: Test) -> Array:
-        inventory = context.model.inventory
-        names = inventory.process_names
-        found = test_texts(names, test)
+    def matching(self, model: Model, texts: Sequence[str], test: Test) -> Array:
+        found = test_texts(texts, test)
         if test.operator == "==":
-            found |= test_texts([name.casefold().removesuffix(".exe") for name in names], test)
+            found |= test_texts([name.casefold().removesuffix(".exe") for name in texts], test)
+        return found
+
+    def named(self, context: Context, test: Test) -> Array:
+        """A mask over the inventory's process names."""
+        names = context.model.inventory.process_names
+        found = self.matching(context.model, names, test)
         note_if_absent(context, found, self.name, test, names)
-        return inventory.events_of_processes(found)
+        return found
+
+    def test(self, context: Context, test: Test) -> Array:
+        return context.model.inventory.events_of_processes(self.named(context, test))
 
     def completions(self, model: Model) -> list[str]:
         return sorted(model.inventory.process_names)
@@ -84,6 +91,13 @@ def _machines(model: Model, rows: Array | slice) -> Array:
     return model.timeline.machine_of_file.astype(np.int32)[model.timeline.file[rows]]
 
 
+PROCESS = ProcessColumn(
+    "process",
+    ValueType.TEXT,
+    "The image name of the process that had the PID at the time.",
+    lambda model, rows: (model.inventory.process(rows), model.inventory.process_names),
+)
+
 DECLARED = (
     NumberColumn(
         "cpu", ValueType.INTEGER, "The CPU that logged it.", lambda model, rows: model.timeline.cpu[rows]
@@ -92,12 +106,7 @@ DECLARED = (
     NumberColumn(
         "tid", ValueType.INTEGER, "The thread ID.", lambda model, rows: model.timeline.tid[rows], NO_ID
     ),
-    ProcessColumn(
-        "process",
-        ValueType.TEXT,
-        "The image name of the process that had the PID at the time.",
-        lambda model, rows: (model.inventory.process(rows), model.inventory.process_names),
-    ),
+    PROCESS,
     FileColumn(
         "file",
         ValueType.TEXT,

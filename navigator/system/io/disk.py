@@ -70,13 +70,12 @@ def _build(payloads: Payloads) -> DiskLayer:
         return DiskLayer(disk, faults, FileNames([], np.zeros(0, np.int64)))
     records = NameRecords(payloads)
     logged, names = read_paths(payloads, records.rows)
-    keys, rows = np.r_[disk_keys, fault_keys], np.r_[disk.rows, faults.rows]
-    files, is_assumed = records.files_at(logged, keys, rows)
-    # A name may be deleted while the last write to its file is under way.
-    late = np.flatnonzero(files < 0)
-    start_rows = payloads.timeline.time_ns.searchsorted(np.r_[disk.start_ns, faults.start_ns][late])
-    if payloads.timeline.machines == 1:
-        files[late], is_assumed[late] = records.files_at(logged, keys[late], start_rows)
+    files, is_assumed = records.files_at(
+        logged,
+        np.r_[disk_keys, fault_keys],
+        np.r_[disk.rows, faults.rows],
+        np.r_[disk.start_ns, faults.start_ns],
+    )
     files, names = used_names(files, names)
     return DiskLayer(
         replace(disk, file=files[: len(disk)], is_file_assumed=is_assumed[: len(disk)]),

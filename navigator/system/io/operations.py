@@ -38,6 +38,9 @@ class Kind(IntEnum):
 
 
 KIND_NAMES = [kind.name.lower().replace("_", "-") for kind in Kind]
+LEVEL_NAMES = ("disk", "hard-fault", "file")
+LEVEL_OF_KIND = np.array([(kind >= Kind.HARD_FAULT) + (kind > Kind.HARD_FAULT) for kind in Kind], np.uint8)
+"""One read can show at all three levels, so they are never added up."""
 
 
 @array_record

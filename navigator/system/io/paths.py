@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 
 from decoders.base.arrays import Array, groups
+from decoders.schemas.kernel import SOURCE
 from navigator.base.ownership import cached_on_owner
 from navigator.system.io.disk import disk_layer
 from navigator.system.io.operations import FileNames
 from navigator.system.system import System
 
 _VOLUME = re.compile(r"\\Device\\HarddiskVolume\d+\\", re.IGNORECASE)
+_MAPPED_DRIVE = re.compile(r"^\\\\(?:[^\\]+\\)?;[a-z]:[0-9a-f]+\\", re.IGNORECASE)
+"""A redirector, a drive letter and a logon session, which precede the server of a mapped network drive."""
 
 
 class Volumes:
@@ -31,7 +34,9 @@ class Volumes:
         if not (match := self._pattern.match(path.lower() + "\\")):
             return path
         prefix = self.prefixes[match[0]]
-        return prefix + path[match.end() :] if match.end() <= len(path) else prefix.rstrip("\\") or path
+        if match.end() > len(path):
+            return prefix.rstrip("\\") or path
+        return _MAPPED_DRIVE.sub(r"\\\\", prefix + path[match.end() :])
 
 
 @cached_on_owner
@@ -43,6 +48,13 @@ def volumes(system: System) -> list[Volumes]:
     if not all(found):
         found = [logged or placed for logged, placed in zip(found, _by_partition(system), strict=True)]
     return list(map(Volumes, found))
+
+
+def shown_path(system: System, row: int, text: str) -> str:
+    """Any text of an event, which changes only if it is a path that the trace maps."""
+    if not text.startswith("\\"):
+        return text
+    return volumes(system)[int(system.timeline.machine(np.array([row]))[0])].shown(text)
 
 
 def shown_paths(system: System, names: FileNames, files: Array) -> list[str | None]:
@@ -60,10 +72,11 @@ def disk_file_names(system: System, which: Array) -> list[str | None]:
 
 
 def _described(system: System, name: str, *needed: str) -> list[tuple[int, dict[str, Any]]]:
-    rows = system.timeline.rows_of_types(system.payloads.types_where(lambda schema: schema.name == name))
-    events = zip(
-        system.timeline.machine(rows).tolist(), map(system.payloads.event, rows.tolist()), strict=True
+    timeline, payloads = system.timeline, system.payloads
+    rows = timeline.rows_of_types(
+        payloads.types_where(lambda schema: (schema.source, schema.name) == (SOURCE, name))
     )
+    events = zip(timeline.machine(rows).tolist(), map(payloads.event, rows.tolist()), strict=True)
     return [(machine, event.fields) for machine, event in events if event.fields.keys() >= set(needed)]
 
 

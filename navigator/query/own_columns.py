@@ -1,0 +1,91 @@
+"""Filters on a table whose rows have values of their own, such as an operation's file or a process's name.
+
+Any other test holds for a row if one of its events passes it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from decoders.base.arrays import Array
+from navigator.query import compare
+from navigator.query.columns import COLUMN_PREFIX, find_column
+from navigator.query.columns.time import TimeColumn
+from navigator.query.compare import Context, Number, test_integers
+from navigator.query.evaluate import evaluate
+from navigator.query.selection import Selection
+from navigator.query.syntax import Comparison, Logic, Node, Search, Test, Word, located_errors, parse
+
+OwnTest = Callable[[Context, Test], Array]
+"""A mask of the rows that pass. A row that lacks the value passes no test."""
+
+
+class OwnColumn(NamedTuple):
+    test: OwnTest
+    is_sparse: bool = True
+    """`!=` asks only about the rows that have a value."""
+
+
+def own_numbers(values: Array, missing: int = -1, read: Callable[[Word], Number] = compare.number) -> OwnTest:
+    return lambda _, test: test_integers(values, test, read) & (values != missing)
+
+
+@dataclass(frozen=True)
+class OwnRows:
+    columns: Mapping[str, OwnColumn]
+    start_ns: Array
+    end_ns: Array
+    """A test of the time holds for a row that was under way at any moment that passes it."""
+    with_events: Callable[[Array], Array]
+    """The rows that hold an event of a mask."""
+    with_text: Callable[[str], Array]
+    """The rows whose own values hold a text, which is case-folded."""
+
+    def passing(self, selection: Selection) -> Array:
+        """Their ascending positions."""
+        found = np.ones(len(self.start_ns), np.bool_)
+        if selection.text.strip():
+            context = Context(selection.model, selection.progress, selection.notes)
+            with located_errors(selection.text):
+                found = self._passing(context, parse(selection.text))
+        if selection.within is not None:
+            found = found & self.with_events(selection.within)
+        return np.flatnonzero(found)
+
+    def _passing(self, context: Context, node: Node) -> Array:
+        match node:
+            case Logic("not", (operand,)):
+                return ~self._passing(context, operand)
+            case Logic(operator, operands):
+                combine = np.logical_and if operator == "and" else np.logical_or
+                return reduce(combine, (self._passing(context, operand) for operand in operands))
+            case Search(text):
+                return np.asarray(self.with_text(text.casefold()) | self._by_events(context, node))
+            case Comparison(name, tests, negated) if column := self._own(context, name.text):
+                found: Array = reduce(np.logical_or, (column.test(context, test) for test in tests))
+                if not negated:
+                    return found
+                return ~found & column.test(context, Test("", name)) if column.is_sparse else ~found
+        return self._by_events(context, node)
+
+    def _by_events(self, context: Context, node: Node) -> Array:
+        return self.with_events(evaluate(context, node).events)
+
+    def _own(self, context: Context, name: str) -> OwnColumn | None:
+        if column := self.columns.get(name.casefold()):
+            return column
+        if name.casefold().startswith(COLUMN_PREFIX):
+            return None
+        if not isinstance(time := find_column(context.model, name), TimeColumn):
+            return None
+
+        def overlapping(context: Context, test: Test) -> Array:
+            first_ns, last_ns = time.bounds_ns(context.model, test)
+            return np.asarray((self.start_ns <= last_ns) & (self.end_ns >= first_ns))
+
+        return OwnColumn(overlapping)
