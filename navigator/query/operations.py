@@ -15,7 +15,7 @@ from navigator.query.compare import Context, note_if_absent, test_texts
 from navigator.query.own_columns import OwnColumn, OwnRows, own_numbers
 from navigator.query.selection import Selection
 from navigator.query.syntax import Test, Word
-from navigator.system.inventory import file_name
+from navigator.system.descriptions import file_name
 from navigator.system.io.combined import all_io, issuing_processes
 from navigator.system.io.operations import KIND_NAMES
 

@@ -11,13 +11,14 @@ import numpy as np
 
 from decoders.base.arrays import Array, find, groups, latest, take
 from decoders.base.tables import array_record
-from decoders.schemas.decode import Decoded, decode_event
 from decoders.schemas.model import EventSchema
 from navigator.base.ownership import Owner, cached_on_owner
 from navigator.index.payloads import Payloads
 from navigator.index.scan_layer import ScanLayer
 from navigator.index.store import Input, Layer
+from navigator.system.descriptions import as_integer, descriptions, file_name
 from navigator.system.methods import Methods, MethodsLayer, ProcessEdges, find_methods, has_methods
+from navigator.system.processes import described_processes
 from navigator.system.threads import Threads, find_threads, thread_numbers
 
 _END = 2**31 - 1
@@ -51,7 +52,7 @@ class NamesLayer(Layer):
     needs = (ScanLayer, Input.SCHEMAS)
 
     processes: Array
-    """Like `threads`, a _NAMED row for each record that gives a name."""
+    """Like `threads`, a _NAMED row for each time that an ID gets a name."""
     process_names: list[str]
     threads: Array
     thread_names: list[str]
@@ -209,61 +210,38 @@ class Inventory(Owner):
         return found
 
 
-def file_name(path: str) -> str:
-    return path.replace("/", "\\").rpartition("\\")[2]
-
-
 def _events(payloads: Payloads, prefix: str, *needed: str) -> list[tuple[int, int, str, dict[str, Any]]]:
     """Row, machine, name less the prefix, and fields of the events that describe something, in time order."""
-    timeline, found = payloads.timeline, []
-    rows = timeline.rows_of_types(
-        payloads.types_where(
-            lambda schema: (
-                (schema.is_kernel or schema.provider_name == "KernelTraceControl")
-                and schema.name.startswith(prefix)
-                and all(name in schema.paths for name in needed)
-            )
-        )
-    )
-    machines = timeline.machine(rows).tolist()
-    alike: dict[object, Decoded] = {}
 
-    def decoded(schema: EventSchema, payload: bytes) -> Decoded:
-        """The rundowns at the start and at the end mostly say the same."""
-        key = schema.pointer_size, tuple(schema.paths), payload
-        if key not in alike:
-            alike[key] = decode_event(schema, payload)
-        return alike[key]
+    def is_wanted(schema: EventSchema) -> bool:
+        is_kernels = schema.is_kernel or schema.provider_name == "KernelTraceControl"
+        return is_kernels and schema.name.startswith(prefix) and all(name in schema.paths for name in needed)
 
-    for number, which, data, starts, sizes in timeline.payload_chunks(rows):
-        schema = payloads.schemas[number]
-        for at, start, size in zip(which.tolist(), starts.tolist(), sizes.tolist(), strict=True):
-            fields = decoded(schema, data[start : start + size].tobytes()).fields
-            if all(name in fields for name in needed):
-                found.append((int(rows[at]), machines[at], schema.name.removeprefix(prefix), fields))
-    return sorted(found, key=lambda event: event[0])
-
-
-def _number(value: int | str) -> int:
-    return int(value, 16) if isinstance(value, str) else value
+    return [
+        (row, machine, schema.name.removeprefix(prefix), fields)
+        for row, machine, schema, fields in descriptions(payloads, is_wanted)
+        if all(name in fields for name in needed)
+    ]
 
 
 def _names(payloads: Payloads) -> NamesLayer:
-    processes: dict[str, int] = {}
+    described = described_processes(payloads)
+    own, processes = described.processes, dict[str, int]()
     process_rows = [
         (
-            machine,
-            _number(fields["ProcessId"]),
-            row,
-            processes.setdefault(fields["ImageFileName"], len(processes)),
+            own.machine[number],
+            own.pid[number],
+            own.since_row[number],
+            processes.setdefault(name, len(processes)),
         )
-        for row, machine, _, fields in _events(payloads, "Process/", "ProcessId", "ImageFileName")
+        for number, name in enumerate(described.names)
+        if name
     ]
     threads: dict[str, int] = {}
     thread_rows = [
         (
             machine,
-            _number(fields["ThreadId"]),
+            as_integer(fields["ThreadId"]),
             row,
             threads.setdefault(fields.get("ThreadName", ""), len(threads)),
         )
@@ -278,7 +256,7 @@ def _names(payloads: Payloads) -> NamesLayer:
 
 def _methods(payloads: Payloads) -> MethodsLayer:
     edges = [
-        (_number(fields["ProcessId"]), row)
+        (as_integer(fields["ProcessId"]), row)
         for row, _, what, fields in _events(payloads, "Process/", "ProcessId")
         if what in ("Start", "Stop")
     ]
@@ -291,8 +269,8 @@ def _module_name(path: str) -> str:
 
 
 def _space(fields: dict[str, Any]) -> int:
-    pid = _number(fields["ProcessId"])
-    return 0 if pid == 4 and _number(fields["ImageBase"]) >> 31 else pid
+    pid = as_integer(fields["ProcessId"])
+    return 0 if pid == 4 and as_integer(fields["ImageBase"]) >> 31 else pid
 
 
 def _images(payloads: Payloads) -> ImagesLayer:
@@ -303,7 +281,7 @@ def _images(payloads: Payloads) -> ImagesLayer:
     for row, machine, what, logged in _events(payloads, "Image/", "ImageBase", "ImageSize", "FileName"):
         # Version 0 names its process only in its header.
         fields = {"ProcessId": int(payloads.timeline.pid[row]), **logged}
-        place = (machine, _space(fields), _number(fields["ImageBase"]))
+        place = (machine, _space(fields), as_integer(fields["ImageBase"]))
         module = modules.setdefault(_module_name(fields["FileName"]), len(modules))
         if place in live and images[live[place]][_MODULE] != module:
             images[live.pop(place)][_UNLOADED] = vacated[place] = row
@@ -311,7 +289,7 @@ def _images(payloads: Payloads) -> ImagesLayer:
             # Only a load says when an image arrived: the other records describe one that was there already.
             live[place] = len(images)
             loaded = row if what == "Load" else vacated[place]
-            images.append([*place, _number(fields["ImageSize"]), loaded, _END, row, module])
+            images.append([*place, as_integer(fields["ImageSize"]), loaded, _END, row, module])
         if what == "Unload":
             images[live.pop(place)][_UNLOADED] = vacated[place] = row
     return ImagesLayer(np.array([tuple(image) for image in images], _IMAGE), list(modules))
@@ -322,8 +300,8 @@ def _pdbs(payloads: Payloads, images: Array) -> PdbsLayer:
     by_place = defaultdict(list)
     needed = ("ImageBase", "ProcessId", "GuidSig", "Age", "PdbFileName")
     for row, machine, _, fields in _events(payloads, "ImageID/DbgID_RSDS", *needed):
-        identity = Pdb(fields["PdbFileName"], fields["GuidSig"], _number(fields["Age"]))
-        by_place[machine, _space(fields), _number(fields["ImageBase"])].append((row, identity))
+        identity = Pdb(fields["PdbFileName"], fields["GuidSig"], as_integer(fields["Age"]))
+        by_place[machine, _space(fields), as_integer(fields["ImageBase"])].append((row, identity))
     found = {
         number: min(by_place[machine, pid, base], key=lambda entry: abs(entry[0] - row))[1]
         for number, (machine, pid, base, _, _, _, row, _) in enumerate(images.tolist())

@@ -121,8 +121,8 @@ TABLE = Table(
     ],
     key=["index"],
     parameters=[Parameter("longest", Takes.COUNT, "Only the N longest operations, longest first.")],
-    details="In a filter, file, kind, bytes, duration, disk, status, process, pid and tid are the operation's "
-    "own, and a time range selects those that were under way in it.",
+    details="In a filter, file, kind, bytes, duration, disk, status, process, pid and tid are the "
+    "operation's own, and a time range selects those that were under way in it.",
     examples=[
         "etwnav io dotnet-x64.etl.zip --longest 10",
         'etwnav io dotnet-x64.etl.zip -f "file == clr.dll and duration > 5ms"',

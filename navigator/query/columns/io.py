@@ -12,7 +12,7 @@ from navigator.model import Model
 from navigator.query.columns.column import TextColumn
 from navigator.query.compare import test_texts
 from navigator.query.syntax import Test
-from navigator.system.inventory import file_name
+from navigator.system.descriptions import file_name
 from navigator.system.io.combined import all_io, io_types
 
 
