@@ -15,15 +15,24 @@ from functools import cached_property
 from pathlib import Path
 
 from benchmarks.probes import WARM_UP_EVENTS
+from benchmarks.scheduling import write_schedule
 from benchmarks.shapes import shapes
 from navigator.base.units import duration_text
 from navigator.demo import Truth, simulate
 
 _PEER_EVENTS = 200_000
 _FLIP = 'version = 1\n[[direction]]\nprovider = "Lab.Nic"\nevents = "{}"\ncause = "own"\n'
-_SECTIONS = ("index", "queries", "screen", "network", "real", "shapes", "scale")
+_SECTIONS = ("index", "queries", "screen", "network", "scheduler", "real", "shapes", "scale")
 _EVENTS_PER_REQUEST = 58
 """A request has 12 sightings, so over a fifth of the events are sightings."""
+_SCHEDULER_TABLES = {
+    # A table, and the layers of the index that its first use builds.
+    "threads": "*.schedule",
+    "waits": "*.schedule",
+    "processes": "*.schedule",
+    "io": "*.disk *.fileio",
+    "io --by file": "*.disk *.fileio",
+}
 
 
 def time_text(seconds: float) -> str:
@@ -62,8 +71,9 @@ class Run:
         )
         environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
         for _ in range(repeats or self.repeats):
-            for path in self.cache.glob(f"index/{empty}") if empty else ():
-                path.unlink()
+            for pattern in empty.split():
+                for path in self.cache.glob(f"index/{pattern}"):
+                    path.unlink()
             command = [sys.executable, "-m", "benchmarks.probes", name, *map(str, arguments)]
             for key, value in json.loads(subprocess.check_output(command, env=environment)).items():
                 results[key].append(value)
@@ -160,6 +170,25 @@ class Run:
                 f"{time_text(found['seconds'])} for {found['rows']:,.0f} rows",
                 "2 s",
             )
+
+    def scheduler(self) -> None:
+        path = write_schedule(self.folder / "schedule.etl", self.events)
+        warm_up = write_schedule(self.folder / "tiny-schedule.etl", 10 * WARM_UP_EVENTS)
+        cold = self.cold(path, warm_up=warm_up)
+        row(
+            f"Cold index of {cold['events']:,.0f} events, mostly the scheduler's",
+            f"{time_text(cold['seconds'])}, in {cold['memory'] / 1e9:.1f} GB",
+        )
+        for words, layers in _SCHEDULER_TABLES.items():
+            self.probe("table", warm_up, words, repeats=1)  # Compiles whatever has not been.
+            first, again = self.probe("table", path, words, empty=layers), self.probe("table", path, words)
+            measured = f"{time_text(first['seconds'])}; {time_text(again['seconds'])}"
+            row(f"`{words}`, {again['rows']:,.0f} rows: its first use; on a reopen", measured, "2 s")
+        self.probe("paths", warm_up, repeats=1)
+        found = self.probe("paths", path)
+        for name in ("a wait", "100 ms"):
+            measured = f"{time_text(found[name])} for {found[name + ' rows']:,.0f} rows"
+            row(f"`path --tid` over {name}", measured, "200 ms")
 
     def real(self) -> None:
         for name in ("dpc-isr-win7.etl", "dotnet-x64.etl.zip"):

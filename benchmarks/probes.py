@@ -157,6 +157,30 @@ def whole_table(path: str, name: str) -> dict[str, float]:
     return {"seconds": elapsed, "rows": len(frames[0]), "sightings": sightings}
 
 
+def table(path: str, words: str) -> dict[str, float]:
+    """A command's table with every row and column, on its first use in the process."""
+    from navigator.query import Selection
+    from navigator.tables import parse_question
+
+    import_module("polars")
+    model, question, frames = open_model(path), parse_question(words), []
+    elapsed = seconds(lambda: frames.append(question.answer(Selection(model)).frame()))
+    return {"seconds": elapsed, "rows": len(frames[0])}
+
+
+def paths(path: str) -> dict[str, float]:
+    """Of the thread with the longest wait, as after a look at `waits`. Each is timed on its first use."""
+    model, found = open_model(path), {}
+    (wait,) = answer(model, "waits", longest=1).frame().to_dicts()
+    middle_ns = int(model.timeline.time_ns[-1]) // 2
+    stretches = {"a wait": (wait["start_ns"], wait["duration_ns"]), "100 ms": (middle_ns, 100_000_000)}
+    for name, (start_ns, length_ns) in stretches.items():
+        text, started = f"time_ns in {start_ns}..{start_ns + length_ns}", time.perf_counter()
+        found[f"{name} rows"] = len(answer(model, "path", text, tid=wait["tid"]).frame())
+        found[name] = time.perf_counter() - started
+    return found
+
+
 def walk(path: str) -> dict[str, float]:
 
     from navigator.query import select

@@ -81,9 +81,12 @@ def _driver(
     return Layout(template, offsets)
 
 
-def _kernel(group: int, opcode: int, payload: bytes, **fields: tuple[str, int]) -> Layout:
+def kernel(group: int, opcode: int, payload: bytes, version: int = 2, /, **fields: tuple[str, int]) -> Layout:
+    """A perfinfo record. The offsets of `fields` are in its payload."""
     offsets = {name: (kind, _PERFINFO_BYTES + offset) for name, (kind, offset) in fields.items()}
-    return Layout(encode.kernel_record(0, group, opcode, payload), {"ticks": ("<i8", 8), **offsets})
+    return Layout(
+        encode.kernel_record(0, group, opcode, payload, version=version), {"ticks": ("<i8", 8), **offsets}
+    )
 
 
 def system_record(record: bytes) -> Layout:
@@ -112,12 +115,12 @@ def descriptor_array(length: int) -> Layout:
 
 _CALL = {"entry": ("<i8", 0), "routine": ("<u8", 8)}
 _ISR = {**_CALL, "claimed": ("u1", 16), "vector": ("<u2", 17)}
-LINE_ISR = _kernel(0x0F, 67, encode.isr_payload(0, 0), **_ISR)
-MESSAGE_ISR = _kernel(0x0F, 50, encode.isr_payload(0, 0, message=0), **_ISR, message=("<u4", 20))
-DPC = _kernel(0x0F, 68, encode.dpc_payload(0, 0), **_CALL)
-TIMER_DPC = _kernel(0x0F, 69, encode.dpc_payload(0, 0), **_CALL)
-READY_THREAD = _kernel(0x05, 50, encode.ready_payload(0, from_dpc=True), readied=("<u4", 0))
-CSWITCH = _kernel(
+LINE_ISR = kernel(0x0F, 67, encode.isr_payload(0, 0), **_ISR)
+MESSAGE_ISR = kernel(0x0F, 50, encode.isr_payload(0, 0, message=0), **_ISR, message=("<u4", 20))
+DPC = kernel(0x0F, 68, encode.dpc_payload(0, 0), **_CALL)
+TIMER_DPC = kernel(0x0F, 69, encode.dpc_payload(0, 0), **_CALL)
+READY_THREAD = kernel(0x05, 50, encode.ready_payload(0, from_dpc=True), readied=("<u4", 0))
+CSWITCH = kernel(
     0x05,
     36,
     encode.cswitch_payload(0, 0),
@@ -131,10 +134,10 @@ CSWITCH = _kernel(
 
 @cache
 def sample(address: int) -> Layout:
-    return _kernel(0x0F, 46, encode.sample_payload(address, 0), tid=("<u4", 8))
+    return kernel(0x0F, 46, encode.sample_payload(address, 0), tid=("<u4", 8))
 
 
 @cache
 def stack(addresses: tuple[int, ...]) -> Layout:
     payload = encode.stack_payload(0, 0, 0, addresses)
-    return _kernel(0x18, 32, payload, event_ticks=("<i8", 0), pid=("<u4", 8), tid=("<u4", 12))
+    return kernel(0x18, 32, payload, event_ticks=("<i8", 0), pid=("<u4", 8), tid=("<u4", 12))

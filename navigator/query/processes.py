@@ -45,6 +45,5 @@ def select_processes(selection: Selection) -> Array:
         "command_line": OwnColumn(lambda _, test: test_texts(lines, test) & given(lines)),
     }
     start_ns = time_ns[np.maximum(own.start_row, own.since_row).clip(max=len(time_ns) - 1)]
-    # One that is only known to have exited was not seen alive at any time.
-    end_ns = np.where(own.has_exited, take(time_ns, own.end_row, np.iinfo(np.int64).min), time_ns[-1])
+    end_ns = np.where(own.was_alive, take(time_ns, own.end_row, time_ns[-1]), np.iinfo(np.int64).min)
     return OwnRows(columns, start_ns, end_ns, with_events, with_text).passing(selection)

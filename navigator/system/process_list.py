@@ -33,7 +33,7 @@ class ProcessList:
 
 class CpuTimes(NamedTuple):
     ns: Array
-    """By process. -1 on a machine that has neither switches nor samples."""
+    """By process. -1 where neither switches nor samples tell."""
     is_estimate: Array
     unowned_ns: int
     """What ran in threads of no known process, or where the switches do not say what ran."""
@@ -100,7 +100,19 @@ def _running_ns(system: System, window: tuple[int, int]) -> tuple[Array, Array]:
             sums += sums_by_label(take(owners, thread) + 1, np.where(thread == IDLE, 0, lengths), len(sums))
             idle = np.flatnonzero((processes.machine == machine) & (processes.pid == 0))[:1]
             sums[idle + 1] += lengths[thread == IDLE].sum()
+    sums[1:][~_is_followed(system, owners)] = -1
     return sums, is_switched
+
+
+def _is_followed(system: System, owners: Array) -> Array:
+    """By process: False where no running time would not mean that it did not run. `owners` is by thread."""
+    processes, thread = process_list(system).processes, schedule(system).runs.thread
+    ran = np.bincount(thread.clip(-1) + 1, minlength=len(owners) + 1)[1:] > 0
+    is_followed = np.isin(np.arange(len(processes)), owners[ran])
+    if schedule(system).is_filtered:
+        return is_followed
+    has_threads = np.isin(np.arange(len(processes)), owners) | (processes.pid == 0)
+    return np.asarray(has_threads | (owners[ran] >= 0).all())
 
 
 def _keys(machines: Array, pids: Array) -> Array:
@@ -126,6 +138,7 @@ def _undescribed(system: System, described: Processes) -> Processes:
         start_row=none,
         end_row=none,
         has_exited=np.zeros(len(keys), np.bool_),
+        was_alive=np.ones(len(keys), np.bool_),
         exit_code=none,
         parent_pid=none,
         parent=none,

@@ -55,6 +55,8 @@ class Processes:
     end_row: Array
     has_exited: Array
     """Even if the trace does not say when."""
+    was_alive: Array
+    """False for one that is listed only as having exited."""
     exit_code: Array
     parent_pid: Array
     parent: Array
@@ -94,6 +96,7 @@ class _Process:
     end_row: int = -1
     exit_code: int = -1
     has_exited: bool = False
+    was_alive: bool = False
     logged: dict[tuple[int, str, _Says], int] = field(default_factory=dict)
     """The row at which each file and provider first said each thing."""
 
@@ -114,6 +117,7 @@ def process_numbers(processes: Processes, pids: Array, rows: Array, machines: Ar
 
 def _build(payloads: Payloads) -> ProcessesLayer:
     found = _lifetimes(payloads)
+    _note_unlogged_ends(found)
 
     def column(name: str, dtype: type = np.int64) -> Array:
         return np.array([getattr(process, name) for process in found], dtype)
@@ -126,6 +130,7 @@ def _build(payloads: Payloads) -> ProcessesLayer:
         start_row=column("start_row"),
         end_row=column("end_row"),
         has_exited=column("has_exited", np.bool_),
+        was_alive=column("was_alive", np.bool_),
         exit_code=column("exit_code"),
         parent_pid=column("parent_pid"),
         parent=np.array(_parents(found), np.int64),
@@ -159,6 +164,7 @@ def _lifetimes(payloads: Payloads) -> list[_Process]:
             process = holders[record.machine, record.pid] = record
             found.append(process)
         process.logged.setdefault(statement, row)
+        process.was_alive |= says is not _Says.DEFUNCT
         if says is _Says.STARTED and process.start_row < 0:
             process.start_row = row
         if says in (_Says.ENDED, _Says.DEFUNCT):
@@ -167,6 +173,20 @@ def _lifetimes(payloads: Payloads) -> list[_Process]:
             code = event.fields.get("ExitStatus", event.fields.get("ExitCode"))
             process.exit_code = process.exit_code if code is None else as_integer(code) & 0xFFFF_FFFF
     return found
+
+
+def _note_unlogged_ends(processes: list[_Process]) -> None:
+    """A process has ended if its PID passed on, or if the end's rundown lists a later one but not it."""
+    passed_on: set[tuple[int, int]] = set()
+    listing_files: set[int] = set()
+    for process in reversed(processes):
+        files = {file for file, provider, _ in process.logged if provider == _CLASS}
+        listed_in = {file for file, _, says in process.logged if says is _Says.ALIVE_AT_END}
+        is_missing = not listed_in and not files.isdisjoint(listing_files)
+        process.has_exited |= is_missing or (process.machine, process.pid) in passed_on
+        passed_on.add((process.machine, process.pid))
+        # One that only that rundown describes stands out of order.
+        listing_files |= listed_in if len(process.logged) > len(listed_in) else set()
 
 
 def _record(event: Description) -> _Process | None:

@@ -48,7 +48,9 @@ def make(selection: Selection) -> Rows:
     def exit_text(number: int) -> str:
         code = int(own.exit_code[number])
         text = "" if code < 0 else str(code) if code < 1 << 16 else hex(code)
-        return f"{text} (earlier)".lstrip() if own.has_exited[number] and own.end_row[number] < 0 else text
+        if not own.has_exited[number] or own.end_row[number] >= 0:
+            return text
+        return f"{text} ({'not logged' if own.was_alive[number] else 'earlier'})".lstrip()
 
     def own_events(at: int) -> Array:
         rows = np.flatnonzero(timeline.pid == own.pid[shown[at]])
@@ -92,7 +94,7 @@ def make(selection: Selection) -> Rows:
         pl.DataFrame(columns),
         events_at,
         empty="no process passes the filter" if len(own) else f"this trace has no process events: {_CAPTURE}",
-        asides=_remarks(names, shown, times),
+        asides=[*_remarks(names, shown, times), *_unended_remarks(listed, shown)],
         hidden=[name for name, tells in is_telling.items() if not tells],
         clause_at=clause_at,
     )
@@ -113,7 +115,7 @@ def _remarks(names: list[str], shown: Array, times: CpuTimes) -> list[str]:
         found.append(f"no record names {counted(unnamed, 'PID')} of this trace's events: {_CAPTURE}")
     if times.is_estimate[shown].any():
         found.append("CPU time from samples is an estimate: that machine's trace has no context switches")
-    if len(shown) and (times.ns[shown] < 0).all():
+    if len(shown) and (times.ns < 0).all() and not times.unowned_ns:
         found.append("there is no CPU time, since the trace has neither context switches nor samples")
     if len(shown) and times.unowned_ns:
         found.append(
@@ -121,6 +123,14 @@ def _remarks(names: list[str], shown: Array, times: CpuTimes) -> list[str]:
             "switches were lost or filtered, or no record describes the thread"
         )
     return found
+
+
+def _unended_remarks(listed: ProcessList, shown: Array) -> list[str]:
+    own = listed.processes
+    count = np.count_nonzero((own.has_exited & own.was_alive & (own.end_row < 0))[shown])
+    return (
+        [f"processes that are gone by the trace's end, though no event says when: {count:,}"] if count else []
+    )
 
 
 TABLE = Table(
@@ -134,14 +144,12 @@ TABLE = Table(
         Column("parent_pid", ValueType.INTEGER, "The ID that its parent had.", heading="parent"),
         Column("name", ValueType.TEXT, "Its image's name. Null if no record gives it.", Audience.SCRIPTS),
         Column("start_ns", ValueType.MOMENT, "Null if it began before the trace."),
-        Column("end_ns", ValueType.MOMENT, "Null if it did not end in the trace."),
+        Column("end_ns", ValueType.MOMENT, "Null if the trace does not log its end."),
         Column("cpu_ns", ValueType.DURATION, "How long its threads ran, ISRs and DPCs included."),
         Column("cpu_source", ValueType.CODE, "switches, or samples for an estimate.", heading="from"),
+        Column("exit", ValueType.CODE, "Its exit code, or why it has ended with no end_ns.", Audience.PEOPLE),
         Column(
-            "exit", ValueType.CODE, "Its exit code, and whether it ended before the trace.", Audience.PEOPLE
-        ),
-        Column(
-            "exited", ValueType.BOOLEAN, "Whether it is known to have ended, even earlier.", Audience.SCRIPTS
+            "exited", ValueType.BOOLEAN, "Whether it is known to have ended, if not when.", Audience.SCRIPTS
         ),
         Column("exit_code", ValueType.INTEGER, "As an unsigned number.", Audience.SCRIPTS),
         Column("command_line", ValueType.TEXT, "Null if no record gives it."),

@@ -36,7 +36,8 @@ class Volumes:
         prefix = self.prefixes[match[0]]
         if match.end() > len(path):
             return prefix.rstrip("\\") or path
-        return _MAPPED_DRIVE.sub(r"\\\\", prefix + path[match.end() :])
+        shown = prefix + path[match.end() :]
+        return _MAPPED_DRIVE.sub(r"\\\\", shown) if ";" in shown else shown
 
 
 @cached_on_owner

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from decoders.base.arrays import Array, find, take
+from decoders.base.arrays import Array, distinct, find, take
+from decoders.base.workers import in_parallel
 from decoders.etl.event_type import EventType
 from decoders.schemas.locate import gather
 from decoders.schemas.model import INTEGER_FORMS, EventSchema, Form
@@ -21,6 +22,7 @@ Meanings = Mapping[str, Mapping[int, int]]
 """By provider, and then by a class's opcode or a manifest's event ID. Names vary with the schema's source."""
 
 _PATH_FIELDS = ("FileName", "OpenPath", "FilePath")
+_BLOCK_ROWS = 1 << 15
 
 
 def meaning_of_types(payloads: Payloads, meanings: Meanings) -> Array:
@@ -46,12 +48,17 @@ def read_numbers(payloads: Payloads, rows: Array, *fields: Sequence[str]) -> lis
     They are int64, so an address may be negative. Only fields at a fixed place are found.
     """
     columns = [np.full(len(rows), -1, np.int64) for _ in fields]
-    for number, which, data, starts, sizes in payloads.timeline.payload_chunks(rows):
-        places = _places(payloads.schemas[number])
-        for column, names in zip(columns, fields, strict=True):
-            for offset, size in [places[name] for name in names if name in places][:1]:
-                fits = sizes >= offset + size
-                column[which[fits]] = gather(data, starts[fits] + offset, f"<u{size}")
+
+    def read_block(first: int) -> None:
+        block = rows[first : first + _BLOCK_ROWS]
+        for number, which, data, starts, sizes in payloads.timeline.payload_chunks(block):
+            places, shortest = _places(payloads.schemas[number]), sizes.min()
+            for column, names in zip(columns, fields, strict=True):
+                for offset, size in [places[name] for name in names if name in places][:1]:
+                    fits = slice(None) if shortest >= offset + size else sizes >= offset + size
+                    column[first:][which[fits]] = gather(data, starts[fits] + offset, f"<u{size}")
+
+    list(in_parallel(read_block, range(0, len(rows), _BLOCK_ROWS)))
     return columns
 
 
@@ -81,7 +88,7 @@ def read_paths(payloads: Payloads, rows: Array) -> tuple[Array, FileNames]:
     has_path = np.isin(payloads.timeline.type[rows], list(fields))
     parts = [
         pl.DataFrame({"row": own, "machine": payloads.timeline.machine(own), "path": paths})
-        for own, paths in payloads.read_columns(fields, np.unique(rows[has_path])).values()
+        for own, paths in payloads.read_columns(fields, distinct(rows[has_path])).values()
     ]
     schema = {"row": pl.Int32, "machine": pl.Int64, "path": pl.String}
     logged = pl.concat([pl.DataFrame(schema=schema), *parts]).filter(pl.col("path") != "").sort("row")
