@@ -78,18 +78,31 @@ def with_options(text: str, cpu: str | int | Iterable[int] | None, keyword: str 
 
 def time_window(model: Model, text: str) -> tuple[int, int] | None:
     """The stretch of the trace to which a valid filter's `time` tests confine it, if they do."""
-    time_ns, ends = model.timeline.time_ns, []
+    time_ns, ends = model.timeline.time_ns, list(filter(None, _time_bounds(model, text)))
+    start_ns = max([int(time_ns[0]), *(low for low, _ in ends)])
+    end_ns = min([int(time_ns[-1]), *(high for _, high in ends)])
+    return (start_ns, end_ns) if ends and start_ns < end_ns else None
+
+
+def has_only_time_tests(model: Model, text: str) -> bool:
+    return all(_time_bounds(model, text))
+
+
+def _time_bounds(model: Model, text: str) -> list[tuple[int, int] | None]:
+    """For each of the tests that `and` joins: its range if it is of the time, else None."""
+    found: list[tuple[int, int] | None] = []
     pending = [parse(text)] if text.strip() else []
     while pending:
         match pending.pop():
             case Logic("and", operands):
                 pending += operands
-            case Comparison(name, (test,), False):
-                if isinstance(column := find_column(model, name.text), TimeColumn):
-                    ends.append(column.bounds_ns(model, test))
-    start_ns = max([int(time_ns[0]), *(low for low, _ in ends)])
-    end_ns = min([int(time_ns[-1]), *(high for _, high in ends)])
-    return (start_ns, end_ns) if ends and start_ns < end_ns else None
+            case Comparison(name, (test,), False) if isinstance(
+                column := find_column(model, name.text), TimeColumn
+            ):
+                found.append(column.bounds_ns(model, test))
+            case _:
+                found.append(None)
+    return found
 
 
 class Found(NamedTuple):

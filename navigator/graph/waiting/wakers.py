@@ -70,7 +70,7 @@ def _issuers(system: System) -> Array:
 def _completed(
     graph: Graph, system: System, waits: Waits, at: Array, rows: Array, calls: Array
 ) -> tuple[Array, Array]:
-    """The disk operation that each of these ReadyThread events in a DPC completes, and whether by inference."""
+    """The disk operation that each ReadyThread event in a DPC completes, and whether that is inferred."""
     if not len(rows):
         return rows, rows
     operations, time_ns = disk_operations(system), system.timeline.time_ns

@@ -1,0 +1,57 @@
+"""Where the time of a critical path went."""
+
+from __future__ import annotations
+
+from decoders.base.tables import rows_of
+from navigator.base.value_types import ValueType
+from navigator.query import Selection
+from navigator.tables import Column, Parameter, Rows, Table, Takes
+from navigator.tables.shared.path_texts import parts_of, state_totals_text
+from navigator.tables.shared.paths import ACTIVITY, TID, asked_path, step_events
+
+
+def make(selection: Selection, activity: str | None, tid: int | None) -> Rows:
+    import polars as pl
+
+    model = selection.model
+    path, empty, remarks, asides = asked_path(selection, activity, tid)
+    parts, whole_ns = parts_of(model, path), int(path.duration_ns.sum())
+    records = [
+        (
+            part.state,
+            part.total_ns,
+            round(100 * part.total_ns / whole_ns, 4),
+            len(part.steps),
+            part.evidence,
+            part.what,
+        )
+        for part in parts
+    ]
+    return Rows.of_frame(
+        pl.DataFrame(records, TABLE.schema, orient="row"),
+        lambda at: step_events(model, rows_of(path, parts[at].steps)),
+        empty=empty,
+        remarks=remarks,
+        asides=[*asides, *([f"in all: {state_totals_text(path)}"] if parts else [])],
+        hidden=["evidence"] if all(part.evidence == "exact" for part in parts) else [],
+    )
+
+
+TABLE = Table(
+    "path_summary",
+    "Sum a critical path by state and by what had the time, the longest first.",
+    make,
+    [
+        Column("state", ValueType.CODE, "As in path."),
+        Column("total_ns", ValueType.DURATION, "The rows add up to the stretch."),
+        Column("percent", ValueType.PERCENT, "Of the stretch."),
+        Column("count", ValueType.COUNT, "The rows of path that have a share in it."),
+        Column("evidence", ValueType.CODE, "The weakest of theirs."),
+        Column("what", ValueType.TEXT, "The thread, file or driver. For ready time, who held the CPU."),
+    ],
+    key=["state", "what"],
+    variant_of="path",
+    chosen_by=[Parameter("summary", Takes.NOTHING, "Totals by state, thread, file and holder of the CPU.")],
+    parameters=[ACTIVITY, TID],
+    examples=["etwnav path lab.etl -a 1000 --summary"],
+)
