@@ -281,11 +281,12 @@ class Trace:
         self,
         filter: str | None = None,
         *,
-        by: Literal["process", "module", "function"] = "process",
+        by: Literal["process", "thread", "module", "function"] = "process",
+        fold: bool = False,
         **narrowing: Unpack[Narrowing],
     ) -> pl.DataFrame:
         """Where the samples, or the selected events, fell."""
-        return self._table("stacks", filter, narrowing, by=by)
+        return self._table("stacks", filter, narrowing, by=by, fold=fold)
 
     def packets(self, filter: str | None = None, **narrowing: Unpack[Narrowing]) -> pl.DataFrame:
         """Captured packets, with the components that each crossed."""

@@ -167,6 +167,8 @@ def _compare(context: Context, node: Comparison) -> Array:
 
 def _column(model: Model, node: Comparison) -> EventColumn:
     name = node.name.text
+    if (declared := COLUMNS.get(name.casefold())) and declared.takes_from_field(model, node.tests):
+        return declared
     if column := find_column(model, name):
         return column
     hint = suggestion(without_field_prefix(name), [*column_names(model), *COLUMNS])

@@ -33,7 +33,7 @@ def _say_text_format(call: Call, question: Question, format: str, limit: int | N
     if question.table.draws:
         others = [*([SORT.flag] if question.sort else []), *([] if limit is None else ["--limit"])]
     else:
-        others = question.words[1:2]
+        others = [SORT.flag] if question.sort else []
     if others := [*others, *(["--count"] if count else [])]:
         raise UsageError(f"{others[0]} does not go with --format {format}")
     with call.working() as selection:

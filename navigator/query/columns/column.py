@@ -56,6 +56,10 @@ class EventColumn(ABC):
     def test(self, context: Context, test: Test) -> Array:
         """A mask of the events that pass one test of a filter."""
 
+    def takes_from_field(self, model: Model, tests: Sequence[Test]) -> bool:
+        """Whether these tests mean the column even where a field has its name: they cannot apply to that."""
+        return False
+
     def completions(self, model: Model) -> list[str]:
         """The values that Tab offers in a filter."""
         return []

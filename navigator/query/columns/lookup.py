@@ -6,7 +6,18 @@ from decoders.base.errors import UsageError
 from navigator.base.spelling import suggestion
 from navigator.base.value_types import ValueType
 from navigator.model import Model
-from navigator.query.columns import activity, code, duration, event_type, fields, io, network, origin, time
+from navigator.query.columns import (
+    activity,
+    code,
+    duration,
+    event_type,
+    fields,
+    io,
+    network,
+    origin,
+    stack,
+    time,
+)
 from navigator.query.columns.column import COLUMN_PREFIX, EventColumn
 from navigator.query.columns.fields import FIELD_PREFIX, FieldColumn
 from navigator.query.columns.network import AddressColumn
@@ -14,7 +25,7 @@ from navigator.system.packets.frames import FRAME_FIELDS
 
 COLUMNS: dict[str, EventColumn] = {
     name: column
-    for subject in (time, origin, event_type, activity, duration, code, network, io, fields)
+    for subject in (time, origin, event_type, activity, duration, code, stack, network, io, fields)
     for column in subject.DECLARED
     for name in (*column.aliases, column.name)
 }

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
-from decoders.base.arrays import Array, distinct, find
+from decoders.base.arrays import Array, distinct, find, first_positions, ranges
 from decoders.etl.roles import Role
 from navigator.base.printable import printable
 from navigator.base.progress import Progress, silent
-from navigator.system.labels import process_labels
+from navigator.system.labels import frame_module_labels, process_labels
 from navigator.system.stacks.reading import read_stacks
 from navigator.system.system import System
 
+FRAME_SEPARATOR = ";"
 _DEFAULT_INTERVAL_NS = 1_000_000
 _INTERVAL_EVENTS = ("PerfInfo/SetInterval", "PerfInfo/CollectionStart", "PerfInfo/CollectionEnd")
 _TIMER_SOURCE = 0
@@ -38,7 +40,20 @@ class CallPaths:
     process: Array
     offsets: Array
     frames: Array
+    depth: Array
+    """By frame: how far it is from the innermost of its stack as logged, however frames are folded."""
     names: list[str]
+    module: Array
+    """By name, as is the next, for those of frames: the name of its module."""
+    is_function: Array
+    """False for a mere offset or address."""
+    thread: Array | None = None
+    """Like `process`, once the paths are split by thread."""
+
+    @property
+    def owners(self) -> list[Array]:
+        """The levels above the frames."""
+        return [self.process] if self.thread is None else [self.process, self.thread]
 
     @cached_property
     def load(self) -> Array:
@@ -46,18 +61,31 @@ class CallPaths:
         return load_of(self.count, self.weight_ns)
 
 
-def folded(system: System, selected: Array | None = None) -> Iterator[str]:
+def stack_texts(offsets: Array, frames: Array, names: Sequence[str]) -> list[str]:
+    """Each stack as `outermost;...;innermost`."""
+    plain = np.array([name.replace(FRAME_SEPARATOR, ":") for name in names], object)[frames]
+    return [FRAME_SEPARATOR.join(plain[start:stop][::-1]) for start, stop in pairwise(offsets.tolist())]
+
+
+def path_texts(paths: CallPaths) -> list[str]:
+    """The same after the process and, if the paths are split so, the thread."""
+    owners = np.column_stack(paths.owners[::-1])
+    above = stack_texts(np.arange(len(owners) + 1) * owners.shape[1], owners.ravel(), paths.names)
+    below = stack_texts(paths.offsets, paths.frames, paths.names)
+    return [FRAME_SEPARATOR.join(parts) for parts in zip(above, below, strict=True)]
+
+
+def folded(system: System, selected: Array | None = None, paths: CallPaths | None = None) -> Iterator[str]:
     """Lines of `process;outermost;...;innermost count`, as flame-graph tools read them.
 
     Where samples differ in weight, the count is of `folded_unit_ns`, so that widths stay true to CPU time.
+    `paths` are those of the selected events, regrouped.
     """
-    paths, unit_ns = call_paths(system, selected), folded_unit_ns(system, selected)
+    paths, unit_ns = paths or call_paths(system, selected), folded_unit_ns(system, selected)
     widths = paths.weight_ns // unit_ns if unit_ns else paths.count
-    names = [printable(name).replace(";", ":") for name in paths.names]
     counts: Counter[str] = Counter()
-    for number, (process, count) in enumerate(zip(paths.process.tolist(), widths.tolist(), strict=True)):
-        frames = paths.frames[paths.offsets[number] : paths.offsets[number + 1]].tolist()
-        counts[";".join(names[name] for name in (process, *reversed(frames)))] += count
+    for text, count in zip(path_texts(paths), widths.tolist(), strict=True):
+        counts[printable(text)] += count
     return (f"{path} {count}" for path, count in sorted(counts.items()))
 
 
@@ -73,6 +101,8 @@ def call_paths(system: System, selected: Array | None = None, progress: Progress
     found = read_stacks(system, _counted(system, selected), progress)
     progress("Naming frames", 0.0)
     frames, names = system.addresses.frames(found.addresses, found.frame_rows, offsets=False)
+    first = first_positions(frames, len(names))
+    module, module_names = frame_module_labels(system, found.addresses[first], found.frame_rows[first])
     process, process_names = process_labels(system, found.example)
     return CallPaths(
         found.rows,
@@ -80,10 +110,13 @@ def call_paths(system: System, selected: Array | None = None, progress: Progress
         found.example,
         np.bincount(found.number, minlength=len(found.example)),
         sums_by_label(found.number, sample_weights_ns(system, found.rows), len(found.example)),
-        process + len(names),
+        process + len(names) + len(module_names),
         found.offsets,
         frames.astype(np.int32),
-        names + process_names,
+        ranges(np.zeros_like(found.offsets[1:]), np.diff(found.offsets)).astype(np.int32),
+        names + module_names + process_names,
+        (module + len(names)).astype(np.int32),
+        np.array(["!" in name for name in names], np.bool_),
     )
 
 

@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from decoders.base.arrays import Array, groups
+from decoders.base.arrays import Array, find, groups
 from navigator.system.stacks.samples import CallPaths
 
 
 @dataclass(frozen=True, eq=False)
 class Fork:
-    """The root, then processes, then frames: the outermost first or, `bottom_up`, the innermost."""
+    """The root, processes, perhaps threads, then frames: the outermost or, `bottom_up`, innermost first."""
 
     paths: CallPaths
     bottom_up: bool
@@ -29,6 +29,10 @@ class Fork:
     @property
     def name(self) -> str:
         return self.trail[-1]
+
+    @property
+    def is_frame(self) -> bool:
+        return len(self.trail) > len(self.paths.owners)
 
     @cached_property
     def count(self) -> int:
@@ -59,9 +63,9 @@ class Fork:
     @cached_property
     def children(self) -> list[Fork]:
         """Heaviest first."""
-        paths, members, frames_passed = self.paths, self._going_on(), len(self.trail) - 1
-        if not self.trail:
-            names = paths.process[members]
+        paths, members, frames_passed = self.paths, self._going_on(), self._frames_passed
+        if frames_passed < 0:
+            names = paths.owners[len(self.trail)][members]
         elif self.bottom_up:
             names = paths.frames[paths.offsets[members] + frames_passed]
         else:
@@ -88,12 +92,33 @@ class Fork:
             found += on
         return found[1:]
 
+    def place_of(self, row: int, depth: int) -> list[Fork]:
+        """From the root: the forks down to the frame that stands for this `depth` of an event's stack."""
+        paths = self.paths
+        if (at := int(find(paths.rows, np.array([row]))[0])) < 0:
+            return []
+        path = int(paths.number[at])
+        depths = paths.depth[paths.offsets[path] : paths.offsets[path + 1]]
+        inner = int(depths.searchsorted(depth, "right"))
+        return self.along(path, len(paths.owners) + (inner if self.bottom_up else len(depths) - inner + 1))
+
+    def heaviest_event(self) -> tuple[int, int]:
+        """An event of its heaviest path, and this fork's `depth` in that event's stack, or 0 for no frame."""
+        paths = self.paths
+        path = self.members[np.argmax(paths.load[self.members])]
+        depths = paths.depth[paths.offsets[path] : paths.offsets[path + 1]][:: 1 if self.bottom_up else -1]
+        return int(paths.example[path]), int(depths[self._frames_passed - 1]) if self.is_frame else 0
+
     def rows(self) -> Array:
         """The events behind it, ascending."""
         wanted = np.zeros(len(self.paths.count), np.bool_)
         wanted[self.members] = True
         return self.paths.rows[wanted[self.paths.number]]
 
+    @property
+    def _frames_passed(self) -> int:
+        return len(self.trail) - len(self.paths.owners)
+
     def _going_on(self) -> Array:
         lengths = self.paths.offsets[self.members + 1] - self.paths.offsets[self.members]
-        return self.members[lengths >= len(self.trail)]  # type: ignore[no-any-return]
+        return self.members[lengths > self._frames_passed]  # type: ignore[no-any-return]

@@ -35,9 +35,9 @@ class Table:
     chosen_by: Sequence[Parameter] = ()
     """The first is the usual way. The others choose this table only where no other is asked for."""
     text_formats: Mapping[str, Callable[..., tuple[list[str], list[str]]]] = field(default_factory=dict)
-    """Further values of `--format`. Each takes a `Selection`, and gives lines and remarks."""
+    """Further values of `--format`. From a `Selection` and the given parameters to lines and remarks."""
     draws: bool = False
-    """Whether those are drawings of the rows. Only then do they take the parameters, and never a limit."""
+    """Whether those are drawings of the rows. Those take no limit."""
 
     @property
     def command(self) -> str:
