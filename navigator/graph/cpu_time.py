@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 
-from decoders.base.arrays import Array, groups, take
+from decoders.base.arrays import Array, distinct, groups, take
+from decoders.etl.layout import NO_ID
 from navigator.base.ownership import cached_on_owner
 from navigator.graph import kinds
 from navigator.graph.graph import Graph
-from navigator.system.labels import module_labels, process_labels
+from navigator.system.labels import UNKNOWN_NAME, merge_labels, module_labels
+from navigator.system.scheduling.cpu_runs import IDLE, UNKNOWN, cpu_runs
 from navigator.system.system import System
-
-IDLE, UNKNOWN = -1, -2
-"""Holders that are not nodes. A CPU's thread is unknown until its first context switch."""
 
 
 @dataclass(frozen=True)
@@ -46,24 +44,14 @@ class Lane:
 
 
 @cached_on_owner
-def cpu_lanes(graph: Graph) -> list[Lane]:
-    """By lane number."""
-    timeline = graph.timeline
-    switch_rows, old_tid = timeline.kernel.switches.rows, timeline.kernel.switches.old_tid
-    runs = timeline.kernel.switches.new_tid != 0
-    threads = np.where(runs, graph.runs.start + np.cumsum(runs) - 1, IDLE)
-    calls, switches = (dict(groups(timeline.lane(rows))) for rows in (graph.call_rows, switch_rows))
-    lanes, none = [], np.zeros(0, np.int64)
-    for lane in range(timeline.lane_starts[-1]):
-        own = switches.get(lane, none)
-        at_first = IDLE if len(own) and old_tid[own[0]] == 0 else UNKNOWN
-        switch_ns = timeline.time_ns[switch_rows[own]]
-        lanes.append(_lane(graph, calls.get(lane, none), switch_ns, np.r_[at_first, threads[own]]))
-    return lanes
+def call_lanes(graph: Graph) -> list[Lane]:
+    """By lane number, each over the whole trace. A holder is the innermost ISR's or DPC's node, or -1."""
+    calls = dict(groups(graph.timeline.lane(graph.call_rows)))
+    none = np.zeros(0, np.int64)
+    return [_call_lane(graph, calls.get(lane, none)) for lane in range(graph.timeline.lane_starts[-1])]
 
 
-def _lane(graph: Graph, calls: Array, switch_ns: Array, threads: Array) -> Lane:
-    """`threads` are the holder before the first switch, then the one after each."""
+def _call_lane(graph: Graph, calls: Array) -> Lane:
     time_ns = graph.timeline.time_ns
     calls = calls[graph.call_entry_ns[calls] < time_ns[graph.call_rows[calls]]]
     rows = graph.call_rows[calls]
@@ -73,50 +61,122 @@ def _lane(graph: Graph, calls: Array, switch_ns: Array, threads: Array) -> Lane:
     innermost = np.r_[np.where(graph.call_of(around) >= 0, around, -1), graph.call_nodes(calls[::-1])]
     order = np.argsort(call_ns, kind="stable")
     call_ns, innermost = call_ns[order], np.r_[-1, innermost[order]]
+    edges_ns = distinct(np.r_[time_ns[0], call_ns, time_ns[-1]])
+    return Lane(edges_ns, innermost[np.searchsorted(call_ns, edges_ns[:-1], "right")].astype(np.int32))
 
-    edges_ns = np.sort(np.r_[time_ns[0], call_ns, switch_ns, time_ns[-1]], kind="stable")
+
+def holder_kinds(graph: Graph, nodes: Array) -> Array:
+    """For the holders of `call_lanes`: `kinds.ISR`, `kinds.DPC` or -1."""
+    return np.where(nodes >= 0, take(graph.kind, nodes, 0).astype(np.int8), np.int8(-1))
+
+
+def in_calls(graph: Graph, rows: Array, kind: int) -> Array:
+    """A mask of the events that were logged within a call of this kind, however deep."""
+    timeline, found = graph.timeline, np.zeros(len(rows), np.bool_)
+    calls = np.flatnonzero(graph.kind[graph.calls] == kind)
+    by_lane = dict(groups(timeline.lane(graph.call_rows[calls])))
+    for lane, at in groups(timeline.lane(rows)):
+        if lane in by_lane:
+            own, time_ns = calls[by_lane[lane]], timeline.time_ns[rows[at]]
+            entered = np.sort(graph.call_entry_ns[own]).searchsorted(time_ns, "right")
+            found[at] = entered > timeline.time_ns[graph.call_rows[own]].searchsorted(time_ns, "right")
+    return found
+
+
+@dataclass(frozen=True)
+class Holders:
+    """Those who can hold a CPU, by number: a process with all its threads, a module's DPCs, or its ISRs."""
+
+    kinds: Array
+    """`kinds.RUN`, `DPC` or `ISR`; IDLE or UNKNOWN."""
+    names: list[str]
+    """The process or the module."""
+    of_thread: Array
+    """The number for each thread, and for IDLE and UNKNOWN, which index it from the end."""
+    first_call: int
+    """From this number on, each module has two: for its ISRs and for its DPCs."""
+
+    def title(self, number: int) -> str:
+        """Such as "DPC ndis.sys", "Thread app.exe" and "Idle"."""
+        prefix = {kinds.ISR: "ISR ", kinds.DPC: "DPC ", kinds.RUN: "Thread "}.get(int(self.kinds[number]), "")
+        return prefix + self.names[number]
+
+    def of_calls(self, graph: Graph, system: System, nodes: Array) -> Array:
+        modules, _ = module_labels(system, graph.call_image[graph.call_of(nodes)])
+        return self.first_call + 2 * modules + (graph.kind[nodes] == kinds.DPC)  # type: ignore[no-any-return]
+
+
+@cached_on_owner
+def holders(system: System) -> Holders:
+    process, processes = _thread_processes(system)
+    _, modules = module_labels(system, np.zeros(0, np.int64))
+    return Holders(
+        np.r_[
+            IDLE, UNKNOWN, np.full(len(processes), kinds.RUN), np.tile([kinds.ISR, kinds.DPC], len(modules))
+        ],
+        ["Idle", "Unknown thread", *processes, *(name for name in modules for _ in range(2))],
+        np.r_[2 + process, 1, 0].astype(np.int32),
+        2 + len(processes),
+    )
+
+
+def _thread_processes(system: System) -> tuple[Array, list[str]]:
+    """As `process_labels`, by thread."""
+    inventory = system.inventory
+    names = [
+        inventory.process_names[process] if process >= 0 else UNKNOWN_NAME if pid == NO_ID else f"pid {pid}"
+        for process, pid in zip(
+            inventory.process_of_thread.tolist(), inventory.threads.pid.tolist(), strict=True
+        )
+    ]
+    return merge_labels(np.arange(len(names)), names)
+
+
+def thread_lane(system: System, number: int) -> Lane:
+    """A holder is a row of `Inventory.threads`, IDLE, or UNKNOWN where the switches leave it open."""
+    runs = cpu_runs(system)
+    first, stop = runs.offsets[number : number + 2].tolist()
+    return Lane(runs.start_ns[first:stop], runs.thread[first : stop - 1])
+
+
+def with_calls(graph: Graph, system: System, threads: Lane, calls: Lane) -> Lane:
+    """Calls laid over threads, for the time that both lanes cover. A holder is a number of `holders`."""
+    known = holders(system)
+    edges_ns = np.sort(np.r_[threads.edges_ns, calls.edges_ns], kind="stable")
+    start_ns, end_ns = (
+        max(threads.edges_ns[0], calls.edges_ns[0]),
+        min(threads.edges_ns[-1], calls.edges_ns[-1]),
+    )
+    edges_ns = np.clip(edges_ns, start_ns, max(start_ns, end_ns))
     edges_ns = edges_ns[np.r_[True, edges_ns[1:] != edges_ns[:-1]]]
-    call = innermost[np.searchsorted(call_ns, edges_ns[:-1], "right")]
-    thread = threads[np.searchsorted(switch_ns, edges_ns[:-1], "right")]
-    return Lane(edges_ns, np.where(call >= 0, call, thread).astype(np.int32))
+    holder = known.of_thread[threads.holder[threads.piece_at(edges_ns[:-1])]]
+    call = calls.holder[calls.piece_at(edges_ns[:-1])]
+    holder[call >= 0] = known.of_calls(graph, system, call[call >= 0])
+    return Lane(edges_ns, holder)
 
 
-def holder_kinds(graph: Graph, holders: Array) -> Array:
-    """`kinds.ISR`, `DPC` or `RUN`; IDLE and UNKNOWN stay as they are."""
-    return np.where(holders >= 0, take(graph.kind, holders, 0).astype(np.int8), holders.astype(np.int8))
-
-
-def holder_labels(graph: Graph, system: System, holders: Array) -> tuple[Array, list[str]]:
-    """As `process_labels`, with names such as "DPC ndis.sys", "Thread app.exe" and "Idle"."""
-    kind = holder_kinds(graph, holders)
-    numbers, names = (kind == UNKNOWN).astype(np.int32), ["Idle", "Unknown thread"]
-    for wanted, prefix in ((kinds.ISR, "ISR"), (kinds.DPC, "DPC"), (kinds.RUN, "Thread")):
-        at = np.flatnonzero(kind == wanted)
-        if wanted == kinds.RUN:
-            own, labels = process_labels(system, graph.first[holders[at]])
-        else:
-            own, labels = module_labels(system, graph.call_image[graph.call_of(holders[at])])
-        numbers[at] = len(names) + own
-        names += [f"{prefix} {label}" for label in labels]
-    return numbers, names
+def cpu_lane(graph: Graph, system: System, number: int, start_ns: int, end_ns: int) -> Lane:
+    """All of a CPU's time in a window, and perhaps some around it. A holder is a number of `holders`."""
+    threads, calls = thread_lane(system, number), call_lanes(graph)[number]
+    return with_calls(graph, system, threads.between(start_ns, end_ns), calls.between(start_ns, end_ns))
 
 
 def cpu_holders(
     graph: Graph, system: System, lanes: Array, start_ns: Array, end_ns: Array
 ) -> list[tuple[str, int]]:
     """Who held each lane in its window, summed over the windows, most first. Time is exclusive."""
-    totals: Counter[str] = Counter()
+    known = holders(system)
+    sums = np.zeros(len(known.names), np.int64)
     start_ns = np.asarray(start_ns, np.int64)
     end_ns = np.maximum(np.asarray(end_ns, np.int64), start_ns)
     for number, at in groups(np.asarray(lanes)):
         starts, ends = start_ns[at], end_ns[at]
-        lane = cpu_lanes(graph)[number].between(starts.min(), ends.max())
-        held_ns = np.diff(_time_since(starts, lane.edges_ns) - _time_since(ends, lane.edges_ns))
-        labels, names = holder_labels(graph, system, lane.holder[held_ns > 0])
-        sums = np.zeros(len(names), np.int64)
-        np.add.at(sums, labels, held_ns[held_ns > 0])
-        totals.update({name: total for name, total in zip(names, sums.tolist(), strict=True) if total})
-    return sorted(totals.items(), key=lambda entry: (-entry[1], entry[0]))
+        lane = cpu_lane(graph, system, number, starts.min(), ends.max())
+        np.add.at(
+            sums, lane.holder, np.diff(_time_since(starts, lane.edges_ns) - _time_since(ends, lane.edges_ns))
+        )
+    totals = [(known.title(number), int(sums[number])) for number in np.flatnonzero(sums).tolist()]
+    return sorted(totals, key=lambda entry: (-entry[1], entry[0]))
 
 
 def _time_since(moments_ns: Array, now_ns: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from decoders.base.arrays import Array, find
 from navigator.base.value_types import ValueType
-from navigator.graph.cpu_time import cpu_lanes
+from navigator.graph.cpu_time import call_lanes
 from navigator.index.coverage import cpu_coverage
 from navigator.model import Model
 from navigator.query import Selection
@@ -113,7 +113,7 @@ def _time_inside(model: Model, calls: Calls, window: Window | None) -> tuple[Arr
     cut = np.flatnonzero(outside_ns)
     exclusive_ns[cut] = 0
     for number in np.unique(model.timeline.lane(calls.rows[cut])).tolist():
-        lane = cpu_lanes(model.graph)[number].between(*window)
+        lane = call_lanes(model.graph)[number].between(*window)
         at = find(calls.numbers[cut], graph.call_of(lane.holder))
         np.add.at(exclusive_ns, cut[at[at >= 0]], np.diff(np.clip(lane.edges_ns, *window))[at >= 0])
     return calls.duration_ns - outside_ns, exclusive_ns

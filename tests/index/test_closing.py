@@ -15,7 +15,7 @@ import pytest
 
 from decoders.base.errors import UsageError
 from navigator import query
-from navigator.graph.cpu_time import cpu_lanes
+from navigator.graph.cpu_time import call_lanes
 from navigator.inputs.request import Request
 from navigator.model import Inputs, Model
 from navigator.report.problems import audit
@@ -58,7 +58,7 @@ def use(model):
     model.addresses.text(0x1000, 1)
     query.select(model, '"step" or tcp.port == 80')
     stack_of(model, 1)
-    cpu_lanes(model.graph)
+    call_lanes(model.graph)
     audit(model)
 
 

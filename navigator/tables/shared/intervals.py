@@ -8,7 +8,7 @@ import numpy as np
 
 from decoders.base.arrays import Array, take
 from decoders.base.errors import UsageError
-from navigator.graph.cpu_time import cpu_lanes, holder_kinds
+from navigator.graph.cpu_time import call_lanes, holder_kinds
 from navigator.query import Selection
 from navigator.tables import Parameter, Takes
 from navigator.tables.shared.calls import CALL_KINDS, Calls, Window, cpu_keys, measured_window
@@ -32,7 +32,7 @@ class Usage:
 
         self._selection = selection
         model, selected, window = selection.model, selection.events, selection.window
-        graph, lanes = model.graph, cpu_lanes(model.graph)
+        graph, lanes = model.graph, call_lanes(model.graph)
         edges_ns = _interval_edges(measured_window(model, window), interval_ns, len(lanes))
         held_ns = np.zeros((len(CALL_KINDS), len(edges_ns) - 1, len(lanes)), np.int64)
         for number, whole in enumerate(lanes):

@@ -1,9 +1,8 @@
-"""What each CPU was doing, and the DPC and ISR tables. The visible stretch of time is the shared window."""
+"""What each CPU was doing, over tables of processes, DPCs and ISRs."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 from textual.app import ComposeResult
@@ -12,30 +11,61 @@ from decoders.base.arrays import Array
 from navigator.base.progress import Progress
 from navigator.model import Model
 from navigator.system.capture import missing_capture
+from navigator.system.scheduling.states import schedule
 from navigator.tui.actions import action
 from navigator.tui.controller import Navigator
 from navigator.tui.counted_events import CountedEvents, of_cpu
 from navigator.tui.state import Window
-from navigator.tui.text import CURSOR, DIM, WARNING, Line
-from navigator.tui.views.cpus_lanes import Lanes, Picture, chain_moments, paint
+from navigator.tui.text import CURSOR, DIM, WARNING, Line, width_of
+from navigator.tui.views.cpus_lanes import Lanes, cell_count, chain_moments, lines_needed
+from navigator.tui.views.cpus_picture import Picture, paint
+from navigator.tui.views.cpus_processes import ProcessTable
 from navigator.tui.views.cpus_tables import LOOKS, CallTable, Stretch
-from navigator.tui.views.lanes import LanesView, cell_at
+from navigator.tui.views.lanes import LanesView, cell_at, cell_edges
 from navigator.tui.widgets.grid import SortableGrid
 from navigator.tui.widgets.notice import Notice
 
-_LINES_AROUND_LANES = 3
-_NEEDED = ["dpc", "isr", "switches", "images"]
+_PROCESSES = "processes"
+TABLES = [_PROCESSES, *LOOKS]
+_TABLE_LINES, _LEAST_TABLE_LINES = 7, 5
 
 
-def _missing(model: Model) -> list[str]:
-    missing = missing_capture(model)
+@dataclass(frozen=True)
+class Shortcomings:
+    of_lanes: list[str]
+    of_calls: list[str]
+    """Shown with the tables of DPCs and ISRs."""
+
+
+def _shortcomings(model: Model, is_sampled: bool) -> Shortcomings:
+    missing, known, of_lanes = missing_capture(model), schedule(model), []
+    if is_sampled:
+        of_lanes.append("Estimated from samples: for exact times, capture with xperf -on CSWITCH.")
+    elif "switches" in missing:
+        of_lanes.append(missing["switches"])
+    elif known.is_filtered:
+        of_lanes.append("The trace has the context switches of only some processes: the rest is blank.")
+    elif known.breaks:
+        of_lanes.append("Some context switches were lost: the time that they leave open is blank.")
     # Where both kinds of call are missing, the table says so.
-    shown = _NEEDED if len(model.graph.call_rows) else ["switches"]
-    return [missing[feature] for feature in shown if feature in missing]
+    needed = ["dpc", "isr", "images"] if len(model.graph.call_rows) else []
+    return Shortcomings(of_lanes, [missing[feature] for feature in needed if feature in missing])
+
+
+def _caption(current: str, is_filtered: bool, width: int) -> Line:
+    """The tables' names. Those farthest from the current one give way."""
+    names, at = list(TABLES), TABLES.index(current)
+    while True:
+        line: Line = []
+        for name in names:
+            line += [(" ", ""), (f"[{name}]", CURSOR) if name == current else (name, DIM)]
+        line = [*line[1:], *([(" filtered", WARNING)] if is_filtered else [])]
+        if width_of(line) <= width or len(names) == 1:
+            return line
+        names.remove(max(names, key=lambda name: abs(TABLES.index(name) - at)))
 
 
 class CpusView(LanesView):
-    DEFAULT_CSS = "CpusView > Lanes { max-height: 60%; }"
     hints = "v T t & u"
     lanes: Lanes
 
@@ -45,19 +75,22 @@ class CpusView(LanesView):
         self.notice = Notice()
         self.table = SortableGrid(moved=lambda _: self._point_at_row(), opened=lambda _: self._open_row())
         self.panes = [self.lanes, self.table]
-        self.table_name = next(iter(LOOKS))
-        self._calls: CallTable | None = None
+        self.table_name = _PROCESSES
+        self._calls: CallTable | ProcessTable | None = None
         self._own_row = -1
         """Where this view last put or found the shared cursor."""
         self._chain: tuple[Array, Array] | None = None
         self._painted_width = 0
+        self._missing: Shortcomings | None = None
 
     def compose(self) -> ComposeResult:
         yield from (self.lanes, self.notice, self.table)
 
     @property
     def opens(self) -> str:
-        return "chain" if self.pane is self.lanes else "zoom" if LOOKS[self.table_name].stretch else "events"
+        if self.pane is self.lanes:
+            return "sample" if self.lanes.picture and self.lanes.picture.load.is_sampled else "chain"
+        return "zoom" if self.table_name in LOOKS and LOOKS[self.table_name].stretch else "events"
 
     def take_settings(self, old: CpusView) -> None:
         self.table_name = old.table_name
@@ -72,11 +105,18 @@ class CpusView(LanesView):
     def load(self) -> None:
         if not self.lanes.picture:
             self.lanes.clear("Drawing the CPUs…")
-            self.lanes.styles.height = int(self.model.timeline.lane_starts[-1]) + _LINES_AROUND_LANES
+        self._share_height()
         self._paint()
         self._fill_table()
 
+    def _share_height(self) -> None:
+        """The table gives way a little if all lanes then fit."""
+        needed, height = lines_needed(self.state.scope), self.size.height or self.nav.body.size.height
+        fits = needed <= height - _LEAST_TABLE_LINES
+        self.lanes.styles.height = needed if fits else min(needed, max(height - _TABLE_LINES, height // 2))
+
     def on_resize(self) -> None:
+        self._share_height()
         if self._painted_width not in (0, self.nav.size.width):
             self.nav.guarded(self._paint)
 
@@ -113,10 +153,8 @@ class CpusView(LanesView):
         if self.pane is self.table:
             stretch = self._stretch()
             return stretch.window if stretch else None
-        nodes = np.array([self._holder()])
-        if nodes[0] < 0:
-            return None
-        return int(self.model.graph.start_ns(nodes)[0]), int(self.model.graph.end_ns(nodes)[0])
+        spot = self.lanes.spot
+        return spot.stretch if spot else None
 
     def counted_events(self) -> CountedEvents | None:
         if self.pane is self.table:
@@ -132,20 +170,25 @@ class CpusView(LanesView):
     # The lanes.
 
     def _paint(self) -> None:
-        scope, window = self.state.scope, self.window
-        width = self._painted_width = self.nav.size.width
-        known = self.notice.texts if self.lanes.picture else None
+        scope, self._painted_width = self.state.scope, self.nav.size.width
+        edges_ns = cell_edges(self.window, cell_count(self.model, self._painted_width))
+        known = self._missing
 
-        def work(progress: Progress) -> tuple[Picture, Sequence[str]]:
-            return paint(scope, window, width, progress), _missing(scope.model) if known is None else known
+        def work(progress: Progress) -> tuple[Picture, Shortcomings]:
+            picture = paint(scope, edges_ns, progress)
+            return picture, known or _shortcomings(scope.model, picture.load.is_sampled)
 
-        def done(result: tuple[Picture, Sequence[str]]) -> None:
-            picture, missing = result
-            self.lanes.picture, self.lanes.count = picture, len(picture.cells)
-            self.notice.show(missing)
+        def done(result: tuple[Picture, Shortcomings]) -> None:
+            picture, self._missing = result
+            self.lanes.picture, self.lanes.count = picture, len(picture.lanes)
+            self._show_notice()
             self._place()
 
         self.jobs.start(self, "Drawing the CPUs", work, done, cancelled=lambda: self._cancelled(self.lanes))
+
+    def _show_notice(self) -> None:
+        if missing := self._missing:
+            self.notice.show([*missing.of_lanes, *(missing.of_calls if self.table_name in LOOKS else [])])
 
     def _cancelled(self, pane: Lanes | SortableGrid) -> None:
         self._loaded = None
@@ -157,62 +200,55 @@ class CpusView(LanesView):
             self.lanes.chain = picture.marks(*self._chain) if self._chain else None
             self.lanes.repaint()
 
-    def _holder(self) -> int:
-        picture = self.lanes.picture
-        return picture.holder(self.lanes.cursor, self.lanes.x) if picture else -1
-
     def _point(self) -> None:
         """Aims at what the lanes' cursor is on, and takes the shared cursor there."""
-        picture, x, graph = self.lanes.picture, self.lanes.x, self.model.graph
-        if not picture:
+        picture, spot, x = self.lanes.picture, self.lanes.spot, self.lanes.x
+        if not picture or not spot:
             return
         start_ns, end_ns = picture.edges_ns[x : x + 2].tolist()
-        if (node := self._holder()) >= 0:
-            nodes = np.array([node])
-            start_ns = max(start_ns, int(graph.start_ns(nodes)[0]))
-            end_ns = min(end_ns, int(graph.end_ns(nodes)[0]))
-            self.state.move(graph.first[node], node)
+        if spot.stretch:
+            start_ns, end_ns = max(start_ns, spot.stretch[0]), min(end_ns, spot.stretch[1])
+        if spot.row >= 0:
+            self.state.move(spot.row, spot.node if spot.node >= 0 else None)
         self.at_ns, self._own_row = (start_ns + end_ns) // 2, self.state.row
 
     def _open_holder(self) -> None:
-        if (node := self._holder()) < 0:
+        spot = self.lanes.spot
+        if not spot or not spot.stretch:
             self.nav.say("No ISR, DPC or thread run is under the cursor")
+        elif spot.node >= 0:
+            self.nav.go(spot.row, spot.node, view="chain")
+        elif spot.row >= 0:
+            self.nav.go(spot.row, view="events")
         else:
-            self.nav.go(self.model.graph.first[node], node, view="chain")
+            self.nav.say("No context switch event of its own begins this run, so it has no chain")
 
     # The tables.
 
     def _fill_table(self, cursor: int = 0) -> None:
         scope, name, slot = self.state.scope, self.table_name, (self, "table")
-        caption: Line = []
-        for each in LOOKS:
-            caption += [(f"[{each}]", CURSOR) if each == name else (each, DIM), (" ", "")]
-        if scope.matched_calls is not None:
-            caption.append(("filtered ", WARNING))
-        self.table.caption = [*caption[:-1], (caption[-1][0].rstrip(), caption[-1][1])]
+        is_filtered = name in LOOKS and scope.matched_calls is not None
+        self.table.caption = _caption(name, is_filtered, self.nav.size.width - 3)
 
-        def done(calls: CallTable) -> None:
+        def done(calls: CallTable | ProcessTable) -> None:
             self._calls, self.table.empty_text, self.table.column = calls, calls.empty_text, 0
             self.table.show(calls.columns, calls.count, calls.cells, cursor=cursor)
 
-        self.jobs.start(
-            slot,
-            "Counting",
-            partial(CallTable, LOOKS[name], scope),
-            done,
-            cancelled=lambda: self._cancelled(self.table),
-        )
+        def work(progress: Progress) -> CallTable | ProcessTable:
+            return CallTable(LOOKS[name], scope, progress) if name in LOOKS else ProcessTable(scope, progress)
+
+        self.jobs.start(slot, "Counting", work, done, cancelled=lambda: self._cancelled(self.table))
         if slot in self.jobs.running:
             self.table.clear("Counting…")
 
     def _show_table(self, name: str) -> None:
         self.table_name = name
         self.activate(self.table)
+        self._show_notice()
         self._fill_table()
 
     def _turn(self, step: int) -> None:
-        names = list(LOOKS)
-        self._show_table(names[(names.index(self.table_name) + step) % len(names)])
+        self._show_table(TABLES[(TABLES.index(self.table_name) + step) % len(TABLES)])
 
     def _stretch(self) -> Stretch | None:
         """That of the table's row under the cursor."""

@@ -100,7 +100,7 @@ def _cpu(row: Values) -> str:
     return f"{row['machine']}:{row['cpu']}" if "machine" in row else str(row["cpu"])
 
 
-def _percent(value: float, above_zero: bool = False) -> str:
+def percent_text(value: float, above_zero: bool = False) -> str:
     return "<0.01" if (above_zero or value > 0) and value < 0.005 else f"{value:.2f}"
 
 
@@ -121,7 +121,10 @@ def _totals(by: str, frame: pl.DataFrame) -> Layout:
         _number(frame, "count", "count"),
         _number(frame, "time", "exclusive_ns", duration_text),
         # The frame's percentages are rounded, and a short call's comes to zero.
-        (_number(frame, "%", "percent")[0], lambda row: _percent(row["percent"], row["exclusive_ns"] > 0)),
+        (
+            _number(frame, "%", "percent")[0],
+            lambda row: percent_text(row["percent"], row["exclusive_ns"] > 0),
+        ),
         _number(frame, "inclusive", "inclusive_ns", duration_text, _ROOMY),
         _number(frame, "p50", "p50_ns", duration_text, _ROOMY),
         _number(frame, "p99", "p99_ns", duration_text, 0 if by == "module" else _ROOMY),
@@ -178,7 +181,7 @@ def _histogram(_: pl.DataFrame) -> Layout:
         (GridColumn("calls", keep_end=True), title),
         (GridColumn("up to  ", right=True), limit),
         (GridColumn("count", right=True), lambda row: f"{row['count']:,}"),
-        (GridColumn("%", right=True), lambda row: _percent(100 * row["share"])),
+        (GridColumn("%", right=True), lambda row: percent_text(100 * row["share"])),
         (_BAR, lambda row: bar(row["height"], _BAR_WIDTH)),
     ]
 
@@ -189,7 +192,7 @@ def _intervals(frame: pl.DataFrame) -> Layout:
         _CPU,
         _number(frame, "DPC", "dpc_ns", duration_text),
         _number(frame, "ISR", "isr_ns", duration_text),
-        _number(frame, "%", "percent", _percent),
+        _number(frame, "%", "percent", percent_text),
         (_BAR, lambda row: bar(row["percent"] / 100, _BAR_WIDTH)),
     ]
 

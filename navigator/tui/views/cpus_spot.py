@@ -1,0 +1,67 @@
+"""The one call, run or sample that stands for a cell of a CPU's lane."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from decoders.base.arrays import Array, find
+from navigator.base.units import duration_text
+from navigator.graph import kinds
+from navigator.graph.cpu_time import Lane, call_lanes
+from navigator.model import Model
+from navigator.system.scheduling.cpu_runs import IDLE, UNKNOWN
+from navigator.tui.state import Window
+from navigator.tui.views.cpus_picture import Picture
+
+
+@dataclass(frozen=True)
+class Spot:
+    text: str
+    stretch: Window | None = None
+    """None where nothing ran."""
+    row: int = -1
+    """The event that begins a run, or a call's or a sample's own. A run from compact switches has none."""
+    node: int = -1
+
+
+def spot_at(picture: Picture, lane: int, x: int) -> Spot:
+    """The longest piece of the holder that the cell shows."""
+    model, known, own = picture.model, picture.load.holders, picture.load.lanes[lane]
+    graph, holder = model.graph, int(picture.lanes[lane].holder[x])
+    cell = int(picture.edges_ns[x]), int(picture.edges_ns[x + 1])
+    kind = known.kinds[holder] if holder >= 0 and cell[0] < cell[1] else UNKNOWN
+    if (node := picture.long_calls.get((lane, x))) is not None:
+        return _of_node(model, node)
+    if kind == IDLE:
+        return Spot("idle, by the samples" if own.is_sampled else "idle")
+    if kind == UNKNOWN:
+        return Spot(f"no {'sample' if own.is_sampled else 'context switch'} says which thread")
+    if kind != kinds.RUN:
+        calls = call_lanes(graph)[lane].between(*cell)
+        wanted = calls.holder >= 0
+        wanted[wanted] = known.of_calls(graph, model, calls.holder[wanted]) == holder
+        return _of_node(model, int(calls.holder[_longest(calls, wanted, cell)]))
+
+    runs = own.threads.between(*cell)
+    at = _longest(runs, known.of_thread[runs.holder] == holder, cell)
+    stretch = int(runs.edges_ns[at]), int(runs.edges_ns[at + 1])
+    row = int(own.rows[own.threads.piece_at(runs.edges_ns[at : at + 1])[0]])
+    name = f"Thread {model.inventory.threads.tid[runs.holder[at]]} {known.names[holder]}"
+    if own.is_sampled:
+        return Spot(f"{name}  sampled", stretch, row)
+    text = f"{name}  {duration_text(stretch[1] - stretch[0])}"
+    run = int(find(graph.first[graph.runs], np.array([row]))[0])
+    return Spot(text, stretch, row, int(graph.runs.start) + run) if run >= 0 else Spot(text, stretch)
+
+
+def _longest(pieces: Lane, wanted: Array, cell: Window) -> int:
+    return int(np.argmax(np.where(wanted, np.diff(np.clip(pieces.edges_ns, *cell)), -1)))
+
+
+def _of_node(model: Model, node: int) -> Spot:
+    graph, nodes = model.graph, np.array([node])
+    stretch = int(graph.start_ns(nodes)[0]), int(graph.end_ns(nodes)[0])
+    text = f"{model.names.name(node)}  {duration_text(stretch[1] - stretch[0])}"
+    return Spot(text, stretch, int(graph.first[node]), node)
