@@ -173,7 +173,8 @@ def test_cpu_holders_agree_with_a_count_of_each_nanosecond(tmp_path_factory, ste
         elif what == "switch" and not open_calls:
             machine.cswitch(len(holders), which and 100 + which, thread, cpu=1)
             thread = which and 100 + which
-    model = machine.event(len(holders), "End").open(tmp_path_factory.mktemp("holders"))
+    machine.cswitch(len(holders), 0 if thread else 101, thread, cpu=1)  # After the last, nothing is known.
+    model = machine.open(tmp_path_factory.mktemp("holders"))
     wanted = Counter(
         name for start, length in windows for name in holders[max(start, 0) : max(start + length, 0)]
     )

@@ -28,7 +28,7 @@ def times(ui):
 
 
 def pick_the_function(ui):
-    ui.press("5", "p", "enter").line_with("picked", "3 events in app.exe+0x3", " 3 (")
+    ui.press("5", "M", "p", "enter").line_with("picked", "3 events in app.exe+0x3", " 3 (")
     assert (ui.app.view_name, times(ui)) == ("events", [100, 200, 300])
     return ui
 

@@ -21,12 +21,16 @@ def trace(tmp_path):
 
 
 def tree(ui):
-    return [line.replace("▾", "").replace("▸", "").split()[:2] for line in ui.lines if "+0x" in line]
+    return [
+        line.replace("▾", "").replace("▸", "").split()[:2]
+        for line in ui.lines
+        if "+0x" in line and " > " not in line
+    ]
 
 
 def test_the_hot_path_opens_in_both_directions(trace):
     with navigate(trace) as ui:
-        ui.press("5")
+        ui.press("5", "M")
         assert ui.line_with("app.exe", "4", "4.00 ms", "80.0")
         assert ui.line_with("[bold]odd\\x1b.exe")
         ui.press("p")
@@ -45,15 +49,24 @@ def test_the_hot_path_opens_in_both_directions(trace):
         ]
 
 
-def test_the_cursor_starts_past_the_idle_process(demo):
-    with navigate(demo.path) as ui:
-        ui.press("5", "p").line_with("▸ Idle")
-        ui.line_with("▾ backup.exe")
+def test_idle_stays_out_of_the_percents_until_asked_for_but_its_dpcs_count(tmp_path):
+    machine = Machine().sample(100, APP_CODE, 101).dpc(150, 250, 0).sample(200, APP_CODE, 0)
+    for number in range(6):
+        machine.sample(300 + number, machine.hal, 0)
+    with navigate(machine.write(tmp_path / "idle.etl")) as ui:
+        ui.press("5").line_with("2 samples", "Idle, 75.0% of all, is left out")
+        assert ui.line_with("app.exe", " 1 ", "50.0")
+        assert ui.line_with("DPCs on idle CPUs", " 1 ", "50.0")
+        ui.press("i").line_with("8 samples", "is counted")
+        assert ui.line_with("app.exe", " 1 ", "12.5")
+        assert ui.line_with("▸ Idle", " 7 ", "87.5")
+        ui.press("i", "&").type("module == hal.dll").line_with("▸ Idle", " 6 ", "100.0")
+        assert ui.press("i").line_with("Every sample here is of an idle CPU")
 
 
 def test_a_frame_opens_the_events_behind_it(trace):
     with navigate(trace, ascii_only=True) as ui:
-        assert ui.press("5", "p").text.isascii()
+        assert ui.press("5", "M", "p").text.isascii()
         assert "3 events in app.exe+0x3" in ui.press("enter").text
         ui.press("G", "enter")
         assert (ui.app.view_name, ui.app.model.timeline.time_ns[ui.app.state.row]) == ("events", 300)
@@ -61,7 +74,7 @@ def test_a_frame_opens_the_events_behind_it(trace):
 
 def test_the_tree_follows_filter_and_window_and_says_why_it_is_empty(trace):
     with navigate(trace) as ui:
-        ui.press("5", "&").type("name == Walked").press("p")
+        ui.press("5", "M", "&").type("name == Walked").press("p")
         assert "1 event, top-down" in ui.text
         assert tree(ui) == [["nic.sys+0x0", "1"]]
         assert (
@@ -78,7 +91,7 @@ def test_a_trace_without_samples_or_stacks_names_the_flags(tmp_path):
         assert "xperf -on PROFILE" in ui.press("5", "p", "v", "enter").text
     flat = Machine().sample(10, APP_CODE, 101)
     with navigate(flat.write(tmp_path / "flat.etl")) as ui:
-        assert "This trace has no stacks" in ui.press("5", "p").text
+        assert "This trace has no stacks" in ui.press("5", "M", "p").text
         assert tree(ui) == [["app.exe+0x0", "1"]]
     with navigate(flat.stack(20, [APP_CODE]).write(tmp_path / "orphan.etl")) as ui:
         assert "Left out: 1 stack record" in ui.press("5").text
@@ -88,7 +101,7 @@ def test_names_replace_offsets_when_a_download_ends(driver, server, tmp_path, mo
     monkeypatch.setenv("_NT_SYMBOL_PATH", f"srv*{tmp_path / 'cache'}*{server.url}")
     server.answering.clear()
     with navigate(driver_trace(driver, tmp_path / "nic.etl")) as ui:
-        assert len(tree(ui.press("5", "p"))) == 3
+        assert len(tree(ui.press("5", "M", "p"))) == 3
         assert "labnic.sys+0x" in ui.press("4", "v").line_with("DPC", "100 ns", "0.000000 s")
         ui.press("O").type("dpcisr_longest").line_with("labnic.sys+0x")
         server.answering.set()
@@ -101,7 +114,7 @@ def test_names_replace_offsets_when_a_download_ends(driver, server, tmp_path, mo
 
 def test_percents_go_by_weight(tmp_path):
     with navigate(changing_interval().write(tmp_path / "weights.etl")) as ui:
-        ui.press("5", "v").line_with("nic.sys+0x0", "250 µs", "20.0")
+        ui.press("5", "M", "v").line_with("nic.sys+0x0", "250 µs", "20.0")
         assert tree(ui) == [["app.exe+0x0", "1"], ["nic.sys+0x0", "2"]]
 
 
@@ -114,4 +127,63 @@ def test_the_detail_pane_and_the_tree_show_both_halves(case, text, count):
     with navigate(shared(f"cases/{case}/trace.etl"), size=(160, 60)) as ui:
         ui.press("&").type(text).press("g")
         assert [line.split()[-1] for line in ui.lines if "+0x" in line][-4:] == frames[::-1]
-        assert tree(ui.press("5", "p")) == [[frame, count] for frame in frames]
+        assert tree(ui.press("5", "M", "p")) == [[frame, count] for frame in frames]
+
+
+def at_cursor(ui):
+    return ui.app.view.calls.fork.trail
+
+
+def test_nameless_frames_fold_by_module_and_the_cursor_keeps_its_place(trace):
+    with navigate(trace) as ui:
+        assert at_cursor(ui.press("5", "p")) == ("app.exe", "app.exe")
+        assert at_cursor(ui.press("M")) == ("app.exe", "app.exe+0x1", "app.exe+0x2", "app.exe+0x3")
+        assert at_cursor(ui.press("k", "B")) == ("app.exe", "thread 101", "app.exe+0x1", "app.exe+0x2")
+        assert at_cursor(ui.press("M")) == ("app.exe", "thread 101", "app.exe")
+        assert ui.press("k", "=").app.state.filter_text == "tid == 101"
+
+
+def test_named_frames_stay_until_all_are_folded():
+    with navigate(shared("traces/dotnet-x64.etl.zip")) as ui:
+        assert at_cursor(ui.press("5", "p"))[5:7] == ("clr.dll", "test.x64.exe!Test.Program.Main")
+        assert "+0x" in at_cursor(ui.press("M"))[1]
+        assert at_cursor(ui.press("M"))[5:] == ("clr.dll", "test.x64.exe", "mscorlib.dll")
+
+
+def test_a_lone_thread_comes_up_with_its_whole_hot_path_on_screen():
+    with navigate(shared("traces/dpc-isr-win7.etl")) as ui:
+        ui.press("&").type("tid == 3308")
+        ui.call(ui.app.set_window, (4_851_000_000, 6_154_000_000))
+        row, timeline = ui.app.state.row, ui.app.model.timeline
+        samples = timeline.kernel.samples.rows
+        ui.press("5").line_with(f"{ui.app.state.selected[samples].sum():,} samples, top-down")
+        for name in ("POWERPNT.EXE", "thread 3308", "ppcore.dll", "oart.dll", "gdiplus.dll"):
+            assert ui.line_with(f" {name}  ")
+        assert ui.app.state.row == row
+
+        ui.press("M")
+        assert len(at_cursor(ui)) > 24
+        assert ui.line_with("POWERPNT.EXE > thread 3308 > ntdll > kernel32 > mso > ppcore")
+        assert ui.line_with(f"> {at_cursor(ui)[-1]}")
+        assert ui.line_with(f" {at_cursor(ui)[-1]}  ").index(at_cursor(ui)[-1]) < 20
+
+
+def test_a_way_down_that_is_too_long_keeps_its_process_and_its_end(tmp_path):
+    machine = Machine()
+    frames = [machine.hal, machine.nic] * 40
+    machine.sample(100, frames[0], 101).stack(100, frames, pid=100, tid=101)
+    with navigate(machine.write(tmp_path / "deep.etl")) as ui:
+        assert ui.press("5", "p").line_with(" app.exe > … > ")
+        assert ui.lines[5].endswith("nic.sys > hal.dll")
+        depth = len(at_cursor(ui))
+        ui.click(50, max(y for y, line in enumerate(ui.lines) if "▾" in line))
+        assert len(at_cursor(ui)) == depth - 1
+
+
+def test_a_key_keeps_the_stacks_that_contain_a_frame(trace):
+    with navigate(trace) as ui:
+        ui.press("5", "M", "p", "s", "enter")
+        assert ui.app.state.filter_text == r'stack ~ "app\.exe\+0x3"'
+        assert ui.line_with("3 samples")
+        ui.press("u", "g", "s").type("HAL").line_with("1 sample")
+        assert ui.press("s", "ctrl+u", "enter").line_with("Type a module or a function")

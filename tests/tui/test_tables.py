@@ -241,7 +241,7 @@ def test_a_row_of_the_cpus_view_opens_its_count_though_the_window_cuts_a_call(na
         longest = model.graph.call_inclusive_ns.argmax()
         end_ns = int(model.timeline.time_ns[model.graph.call_rows[longest]]) - 1
         ui.call(ui.app.set_window, (end_ns - 10**6, end_ns))
-        table = ui.press("4", "tab", *"v" * list(LOOKS).index(name)).app.view.table
+        table = ui.press("4", "tab", *("v" * list(LOOKS).index(name) or "V")).app.view.table
         at, lifted = [each.title for each in table.columns].index("count"), False
         for row in range(min(table.count, 8)):
             ui.call(table.place, row)

@@ -11,7 +11,7 @@ from decoders.base.arrays import Array
 from navigator.base.progress import Progress
 from navigator.model import Model
 from navigator.system.capture import missing_capture
-from navigator.system.scheduling.states import schedule
+from navigator.system.scheduling.states import has_switches, schedule
 from navigator.tui.actions import action
 from navigator.tui.controller import Navigator
 from navigator.tui.counted_events import CountedEvents, of_cpu
@@ -26,7 +26,7 @@ from navigator.tui.widgets.grid import SortableGrid
 from navigator.tui.widgets.notice import Notice
 
 _PROCESSES = "processes"
-TABLES = [_PROCESSES, *LOOKS]
+TABLES = list(dict.fromkeys(["modules", _PROCESSES, *LOOKS]))
 _TABLE_LINES, _LEAST_TABLE_LINES = 7, 5
 
 
@@ -75,7 +75,8 @@ class CpusView(LanesView):
         self.notice = Notice()
         self.table = SortableGrid(moved=lambda _: self._point_at_row(), opened=lambda _: self._open_row())
         self.panes = [self.lanes, self.table]
-        self.table_name = _PROCESSES
+        knows_threads = has_switches(self.model) or len(self.model.timeline.kernel.samples) > 0
+        self.table_name = _PROCESSES if knows_threads else "modules"
         self._calls: CallTable | ProcessTable | None = None
         self._own_row = -1
         """Where this view last put or found the shared cursor."""
@@ -172,10 +173,10 @@ class CpusView(LanesView):
     def _paint(self) -> None:
         scope, self._painted_width = self.state.scope, self.nav.size.width
         edges_ns = cell_edges(self.window, cell_count(self.model, self._painted_width))
-        known = self._missing
+        known, kept = self._missing, self.lanes.picture.filter_rows if self.lanes.picture else None
 
         def work(progress: Progress) -> tuple[Picture, Shortcomings]:
-            picture = paint(scope, edges_ns, progress)
+            picture = paint(scope, edges_ns, kept, progress)
             return picture, known or _shortcomings(scope.model, picture.load.is_sampled)
 
         def done(result: tuple[Picture, Shortcomings]) -> None:

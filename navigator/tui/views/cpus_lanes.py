@@ -109,7 +109,7 @@ class Lanes(LaneList):
     def heading(self, width: int) -> Line | None:
         if not (picture := self.picture):
             return None
-        line = [(" " * self.label_width + axis(picture.edges_ns) + " busy ".rjust(_BUSY_WIDTH - 1), DIM)]
+        line = [(" " * self.label_width + axis(picture.edges_ns) + "busy".ljust(_BUSY_WIDTH), DIM)]
         return [*line, ("sampled", WARNING) if picture.load.is_sampled else ("mostly", DIM)]
 
     def lines(self, rows: range, width: int) -> Sequence[Cell]:
@@ -166,10 +166,10 @@ def _legend() -> Line:
 def _busy(strip: Strip) -> tuple[str, str]:
     """A plus says that it may be more, since some of the time is unknown."""
     if strip.unknown > _MUCH_UNKNOWN and not strip.busy:
-        return "? ".rjust(_BUSY_WIDTH), DIM
+        return "?  ".rjust(_BUSY_WIDTH), DIM
     percent = "<1%" if 0 < strip.busy < 0.005 else f"{strip.busy:.0%}"
     more = "+" if strip.unknown > _MUCH_UNKNOWN else " "
-    return f"{percent}{more}".rjust(_BUSY_WIDTH), "" if strip.stands_out else DIM
+    return f"{percent}{more} ".rjust(_BUSY_WIDTH), "" if strip.stands_out else DIM
 
 
 def _busiest(picture: Picture, strip: Strip, width: int) -> tuple[str, str]:

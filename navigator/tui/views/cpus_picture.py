@@ -62,6 +62,25 @@ class Strip:
 
 
 @dataclass(frozen=True)
+class FilterRows:
+    """A filter's events by lane, which are kept through zooms and pans."""
+
+    mask: Array
+    by_lane: list[Array]
+
+    @classmethod
+    def of(cls, model: Model, mask: Array) -> FilterRows:
+        rows = np.flatnonzero(mask).astype(np.int32)
+        found = dict(groups(model.timeline.lane(rows)))
+        return cls(mask, [rows[found.get(lane, slice(0))] for lane in range(model.timeline.lane_starts[-1])])
+
+    def marks(self, model: Model, edges_ns: Array) -> Array:
+        # The window includes its end.
+        bounds = model.timeline.time_ns.searchsorted(np.r_[edges_ns[:-1], edges_ns[-1] + 1]).astype(np.int32)
+        return np.array([np.diff(rows.searchsorted(bounds)) > 0 for rows in self.by_lane])
+
+
+@dataclass(frozen=True)
 class Picture:
     """All lanes over one window. Cell `x` lasts from `edges_ns[x]` to the next edge."""
 
@@ -76,16 +95,22 @@ class Picture:
     """By lane and cell: the node of the call that is marked there."""
     matched: Array | None
     """By lane and cell: whether the filter has an event there."""
+    filter_rows: FilterRows | None
 
     @property
     def width(self) -> int:
         return len(self.edges_ns) - 1
 
     def marks(self, lanes: Array, time_ns: Array) -> Array:
-        return _marks(self.edges_ns, len(self.lanes), lanes, time_ns)
+        """By lane and cell: whether one of these moments is there."""
+        marked = np.zeros((len(self.lanes), self.width), np.bool_)
+        inside = (time_ns >= self.edges_ns[0]) & (time_ns <= self.edges_ns[-1])
+        marked[lanes[inside], self.edges_ns[1:-1].searchsorted(time_ns[inside], "right")] = True
+        return marked
 
 
-def paint(scope: Scope, edges_ns: Array, progress: Progress) -> Picture:
+def paint(scope: Scope, edges_ns: Array, kept: FilterRows | None, progress: Progress) -> Picture:
+    """`kept` are the `filter_rows` of the picture before."""
     model = scope.model
     load = cpu_load(model.graph, model, progress)
     known, cell_ns = load.holders, np.maximum(np.diff(edges_ns), 1)
@@ -103,7 +128,7 @@ def paint(scope: Scope, edges_ns: Array, progress: Progress) -> Picture:
 
     leaders = _leaders(known, everyone, all_ns, cell_ns)
     top = [
-        (" ", "") if holder < 0 else ("=", BUSIEST_STYLE) if holder == busiest else ("-", THREAD_STYLE)
+        (" ", "") if holder < 0 else ("=", BUSIEST_STYLE) if holder == total.busiest else ("-", THREAD_STYLE)
         for holder in leaders.tolist()
     ]
     _write_names(known, leaders, top)
@@ -111,11 +136,10 @@ def paint(scope: Scope, edges_ns: Array, progress: Progress) -> Picture:
     long_calls = _long_calls(model, edges_ns)
     for number, x in long_calls:
         lanes[number].cells[x] = ("!", STYLES["!"])
-    matched = None
-    if scope.matched is not None:
-        rows = scope.rows()
-        matched = _marks(edges_ns, len(lanes), model.timeline.lane(rows), model.timeline.time_ns[rows])
-    return Picture(model, load, edges_ns, lanes, total, top, long_calls, matched)
+    if scope.matched is None:
+        return Picture(model, load, edges_ns, lanes, total, top, long_calls, None, None)
+    rows = kept if kept and kept.mask is scope.matched else FilterRows.of(model, scope.matched)
+    return Picture(model, load, edges_ns, lanes, total, top, long_calls, rows.marks(model, edges_ns), rows)
 
 
 def _strip(known: Holders, numbers: Array, held_ns: Array, cell_ns: Array, cpus: int, busiest: int) -> Strip:
@@ -205,10 +229,3 @@ def _long_calls(model: Model, edges_ns: Array) -> dict[tuple[int, int], int]:
         nodes = model.graph.call_nodes(calls.numbers[longest])
         found |= {(lane, x): node for x, node in zip(cells.tolist(), nodes.tolist(), strict=True)}
     return found
-
-
-def _marks(edges_ns: Array, lane_count: int, lanes: Array, time_ns: Array) -> Array:
-    marked = np.zeros((lane_count, len(edges_ns) - 1), np.bool_)
-    inside = (time_ns >= edges_ns[0]) & (time_ns <= edges_ns[-1])
-    marked[lanes[inside], edges_ns[1:-1].searchsorted(time_ns[inside], "right")] = True
-    return marked
