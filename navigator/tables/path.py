@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from decoders.base.tables import rows_of
@@ -12,15 +14,15 @@ from navigator.graph.waiting.critical_path import STATE_NAMES
 from navigator.query import Selection
 from navigator.tables import Audience, Column, Reader, Rows, Table
 from navigator.tables.shared.path_texts import evidence_numbers, state_totals_text, step_texts
-from navigator.tables.shared.paths import ACTIVITY, TID, asked_path, step_events
+from navigator.tables.shared.paths import SUBJECTS, asked_path, step_events
 from navigator.tables.shared.threads import PROCESS, processes, tids
 
 
-def make(selection: Selection, activity: str | None, tid: int | None) -> Rows:
+def make(selection: Selection, **subject: Any) -> Rows:
     import polars as pl
 
     model = selection.model
-    path, empty, remarks, asides = asked_path(selection, activity, tid)
+    path, empty, remarks, asides = asked_path(selection, **subject)
     threads, evidence = np.where(path.is_of_call, -1, path.thread), evidence_numbers(model, path)
     readers: dict[str, Reader] = {
         "start_ns": lambda at: path.start_ns[at],
@@ -62,7 +64,7 @@ TABLE = Table(
         Column("what", ValueType.TEXT, "Its CPU, who held that, its file, its routine, or its wait reason."),
     ],
     key=["start_ns"],
-    parameters=[ACTIVITY, TID],
+    parameters=SUBJECTS,
     details="The rows tile the stretch. Of a filter, only the time range counts.",
     examples=["etwnav path lab.etl -a 1000"],
 )

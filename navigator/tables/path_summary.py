@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from decoders.base.tables import rows_of
 from navigator.base.value_types import ValueType
 from navigator.query import Selection
 from navigator.tables import Column, Parameter, Rows, Table, Takes
 from navigator.tables.shared.path_texts import parts_of, state_totals_text
-from navigator.tables.shared.paths import ACTIVITY, TID, asked_path, step_events
+from navigator.tables.shared.paths import SUBJECTS, asked_path, step_events
 
 
-def make(selection: Selection, activity: str | None, tid: int | None) -> Rows:
+def make(selection: Selection, **subject: Any) -> Rows:
     import polars as pl
 
     model = selection.model
-    path, empty, remarks, asides = asked_path(selection, activity, tid)
+    path, empty, remarks, asides = asked_path(selection, **subject)
     parts, whole_ns = parts_of(model, path), int(path.duration_ns.sum())
     records = [
         (
@@ -52,6 +54,6 @@ TABLE = Table(
     key=["state", "what"],
     variant_of="path",
     chosen_by=[Parameter("summary", Takes.NOTHING, "Totals by state, thread, file and holder of the CPU.")],
-    parameters=[ACTIVITY, TID],
+    parameters=SUBJECTS,
     examples=["etwnav path lab.etl -a 1000 --summary"],
 )

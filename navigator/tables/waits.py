@@ -45,9 +45,6 @@ from navigator.tables.shared.waits import (
 if TYPE_CHECKING:
     import polars as pl
 
-_MOST_GUESSED = 1000
-"""People get a guess at what ran meanwhile in a list of up to this many waits."""
-
 
 def make(selection: Selection, tid: int | None, longest: int | None, sleeps: bool) -> Rows:
     model, waits = selection.model, selected_waits(selection, tid)
@@ -92,7 +89,6 @@ def make(selection: Selection, tid: int | None, longest: int | None, sleeps: boo
     }
     if model.timeline.machines > 1:
         readers["machine"] = of(lambda own: model.inventory.threads.machine[own.thread])
-    unknown = ["meanwhile"] if has_ready_events(model) or len(order) > _MOST_GUESSED else []
     return Rows(
         len(order),
         readers,
@@ -100,7 +96,7 @@ def make(selection: Selection, tid: int | None, longest: int | None, sleeps: boo
         no_waits_reason(model),
         remarks=remarks if len(waits) else [],
         asides=asides,
-        hidden=unknown + ([] if has_ready_events(model) else ["ready_ns", "waker"]),
+        hidden=["meanwhile"] if has_ready_events(model) else ["ready_ns", "waker"],
     )
 
 

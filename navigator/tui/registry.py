@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from navigator.tui import export_actions, rules_actions
-from navigator.tui.commands import explaining, gaps, general, keeping, moving, selecting, tables
+from navigator.tui.commands import explaining, gaps, general, keeping, moving, path, selecting, tables
 from navigator.tui.controller import Tab
 from navigator.tui.views.chain import ChainView
 from navigator.tui.views.cpus import CpusView
@@ -15,6 +15,7 @@ from navigator.tui.views.packets import PacketsView
 from navigator.tui.views.spans import SpansView
 from navigator.tui.views.stacks import StacksView
 from navigator.tui.views.table import TableView
+from navigator.tui.views.threads import ThreadsView
 
 # A trace opens on the first.
 TABS = [
@@ -22,6 +23,7 @@ TABS = [
     Tab("chain", "2", "Chain", ChainView),
     Tab("spans", "3", "Spans", SpansView),
     Tab("cpus", "4", "CPUs", CpusView),
+    Tab("threads", "Z", "Threads", ThreadsView),
     Tab("stacks", "5", "Stacks", StacksView),
     Tab("info", "6", "Info", InfoView),
     Tab("group", "7", "Group", GroupView),
@@ -35,6 +37,7 @@ COMMANDS = [
     ("Move", moving),
     ("Select", selecting),
     ("Explain", explaining),
+    ("Critical path", path),
     ("Gaps", gaps),
     ("Tables", tables),
     ("Keep", keeping),

@@ -19,7 +19,9 @@ from navigator.query import Selection, select, select_spans
 from navigator.system.bookkeeping import ordinary_events
 from navigator.tui.neighbours import node_under
 
-ViewName = Literal["events", "chain", "spans", "cpus", "stacks", "info", "group", "table", "packets", "flow"]
+ViewName = Literal[
+    "events", "chain", "spans", "cpus", "threads", "stacks", "info", "group", "table", "packets", "flow"
+]
 
 Window = tuple[int, int]
 """Start and end in ns, both included."""

@@ -72,7 +72,7 @@ def call_labels(graph: Graph, system: System, calls: Array) -> tuple[Array, list
 def holders(
     graph: Graph, system: System, lanes: Array, start_ns: Array, end_ns: Array
 ) -> tuple[Shares, list[str]]:
-    """Each holder once for each stretch, as a number into the names. A thread's time leaves out the calls'."""
+    """Each holder once for each stretch, as a number into the names. A thread's time is less the calls'."""
     runs = cpu_runs(system)
     found = runs.between(lanes, start_ns, end_ns)
     calls = interruptions(graph, lanes[found.stretch], found.start_ns, found.end_ns)

@@ -6,12 +6,11 @@ import numpy as np
 
 from decoders.base.arrays import Array, find, latest, take
 from decoders.base.tables import array_record
-from navigator.base.ownership import cached_on_owner
 from navigator.graph.graph import Graph
 from navigator.system.io.disk import disk_operations
 from navigator.system.scheduling.cpu_runs import cpu_runs
 from navigator.system.scheduling.states import thread_states
-from navigator.system.scheduling.waits import Waits, issuers, ready_rows
+from navigator.system.scheduling.waits import Waits, disk_issuers, ready_rows
 from navigator.system.system import System
 
 _COMPLETION_NS = 1_000_000
@@ -62,11 +61,6 @@ def running_at(graph: Graph, system: System, rows: Array) -> tuple[Array, Array]
     return runs.thread[pieces], graph.call_of(graph.context(rows))
 
 
-@cached_on_owner
-def _issuers(system: System) -> Array:
-    return issuers(system, disk_operations(system))
-
-
 def _completed(
     graph: Graph, system: System, waits: Waits, at: Array, rows: Array, calls: Array
 ) -> tuple[Array, Array]:
@@ -80,7 +74,7 @@ def _completed(
     near_calls = graph.call_of(graph.context(near_rows))
     # A completion may be logged just after the thread is readied, in the same DPC.
     last_rows = np.where(calls >= 0, take(graph.call_rows, calls), rows)
-    own = latest(_issuers(system)[near] + 1, near_rows, waits.thread[at] + 1, last_rows, or_next=False)
+    own = latest(disk_issuers(system)[near] + 1, near_rows, waits.thread[at] + 1, last_rows, or_next=False)
     is_exact = (calls >= 0) & (take(near_calls, own) == calls)
     own_ns = time_ns[take(near_rows, own, 0)]
     is_recent = (own >= 0) & (own_ns >= np.maximum(waits.start_ns[at], time_ns[rows] - _COMPLETION_NS))

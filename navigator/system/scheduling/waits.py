@@ -8,8 +8,8 @@ import numpy as np
 
 from decoders.base.arrays import Array, find
 from decoders.base.tables import array_record
+from navigator.base.ownership import cached_on_owner
 from navigator.system.io.disk import disk_operations
-from navigator.system.io.operations import Operations
 from navigator.system.scheduler import wait_reason_names
 from navigator.system.scheduling.layer import NO_REASON, PIECES_PER_TURN, State, ThreadStates
 from navigator.system.scheduling.states import thread_states
@@ -103,8 +103,10 @@ def reasons(states: ThreadStates, pieces: Array) -> Array:
     return states.wait_reason[pieces // PIECES_PER_TURN]  # type: ignore[no-any-return]
 
 
-def issuers(system: System, operations: Operations) -> Array:
-    """The thread that issued each, or -1."""
+@cached_on_owner
+def disk_issuers(system: System) -> Array:
+    """The thread that issued each disk operation, or -1."""
+    operations = disk_operations(system)
     return thread_numbers(system.timeline, system.inventory.threads, operations.tid, operations.rows)
 
 
@@ -128,7 +130,7 @@ def is_sleep(system: System, waits: Waits) -> Array:
 def _own_disk_ns(system: System, pieces: Array) -> Array:
     """For ascending waits: the length of the thread's disk operations that ended during each."""
     operations, totals_ns = disk_operations(system), np.zeros(len(pieces), np.int64)
-    threads = issuers(system, operations)
+    threads = disk_issuers(system)
     known = np.flatnonzero(threads >= 0)
     during = find(pieces, thread_states(system).at(threads[known], operations.end_ns[known] - 1))
     np.add.at(totals_ns, during[during >= 0], operations.duration_ns[known[during >= 0]])

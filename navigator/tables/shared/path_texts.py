@@ -23,11 +23,12 @@ from navigator.system.labels import thread_label
 from navigator.system.scheduling.layer import NO_REASON, PIECES_PER_TURN
 from navigator.system.scheduling.meanwhile import busiest_meanwhile
 from navigator.system.scheduling.states import thread_states
-from navigator.system.scheduling.waits import Waits, issuers, ready_rows, reason_names, reasons
+from navigator.system.scheduling.waits import Waits, disk_issuers, ready_rows, reason_names, reasons
 from navigator.tables.shared.waits import UNLOGGED_CALL
 
 _NOTABLE_SHARE = 0.1
 _NAMED_HOLDERS = 2
+_NAMED_PARTS = 3
 
 
 class Part(NamedTuple):
@@ -87,22 +88,41 @@ def parts_of(model: Model, path: Path) -> list[Part]:
     return sorted(parts, key=lambda part: (-part.total_ns, part.state, part.what))
 
 
-def state_totals_text(path: Path) -> str:
+def state_totals_text(path: Path, *, lengths: bool = True) -> str:
     """Such as "disk 11.7 ms (79%), ready 2.22 ms (15%)"."""
     totals_ns = Counter(
         {STATE_NAMES[state]: int(path.duration_ns[at].sum()) for state, at in groups(path.state)}
     )
-    whole_ns = totals_ns.total()
+    shares = ((name, ns, _share_text(ns / totals_ns.total())) for name, ns in totals_ns.most_common())
     return ", ".join(
-        f"{name} {duration_text(ns)} ({ns / whole_ns:.0%})" for name, ns in totals_ns.most_common()
+        f"{name} {duration_text(ns)} ({share})" if lengths else f"{name} {share}"
+        for name, ns, share in shares
     )
+
+
+def main_parts_text(model: Model, path: Path) -> str | None:
+    """Such as "disk 79%: read of x.db; ready 15%: CPU held by hog.exe 304". A guess starts with `~`."""
+    whole_ns = int(path.duration_ns.sum())
+    parts = [part for part in parts_of(model, path) if part.state != "unknown"]
+    return (
+        "; ".join(
+            f"{'' if part.evidence == 'exact' else '~'}{part.state} {_share_text(part.total_ns / whole_ns)}: {part.what}"
+            for rank, part in enumerate(parts[:_NAMED_PARTS])
+            if not rank or part.total_ns >= _NOTABLE_SHARE * whole_ns
+        )
+        or None
+    )
+
+
+def _share_text(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.005 else "<1%"
 
 
 def meanwhile_texts(model: Model, waits: Waits, *, shares: bool = True) -> list[str | None]:
     """A guess for each wait: its thread's own disk operation, or else the thread that ran most."""
     operations, time_ns = disk_operations(model), model.timeline.time_ns
     last_rows = time_ns.searchsorted(waits.end_ns, "right")
-    own = latest(issuers(model, operations) + 1, operations.rows, waits.thread + 1, last_rows, or_next=False)
+    own = latest(disk_issuers(model) + 1, operations.rows, waits.thread + 1, last_rows, or_next=False)
     on_disk_ns = np.minimum(take(operations.end_ns, own), waits.end_ns) - np.maximum(
         take(operations.start_ns, own), waits.start_ns
     )
@@ -142,7 +162,7 @@ def _lanes(model: Model, path: Path) -> Array:
     return lanes
 
 
-def _cpu_texts(model: Model, lanes: Array) -> list[str]:
+def cpu_names(model: Model, lanes: Array) -> list[str]:
     starts = model.timeline.lane_starts
     return [f"CPU {cpu}" for cpu in (lanes - starts[starts.searchsorted(lanes, "right") - 1]).tolist()]
 
@@ -165,7 +185,7 @@ def _held_by(holder: str) -> str:
 
 def _running_texts(model: Model, path: Path) -> list[str]:
     lanes = _lanes(model, path)
-    texts = [f"on {cpu}" for cpu in _cpu_texts(model, lanes)]
+    texts = [f"on {cpu}" for cpu in cpu_names(model, lanes)]
     calls = interruptions(model.graph, lanes, path.start_ns, path.end_ns)
     lost_ns = np.bincount(calls.stretch, calls.held_ns, len(path))
     numbers, names = call_labels(model.graph, model, calls.holder)
@@ -179,7 +199,7 @@ def _running_texts(model: Model, path: Path) -> list[str]:
 
 def _ready_texts(model: Model, path: Path) -> list[str]:
     shares, names = _holders(model, path)
-    cpus, lengths_ns = _cpu_texts(model, _lanes(model, path)), path.duration_ns.tolist()
+    cpus, lengths_ns = cpu_names(model, _lanes(model, path)), path.duration_ns.tolist()
     named: list[list[str]] = [[] for _ in cpus]
     order = np.argsort(-shares.held_ns, kind="stable")
     for step, holder, held_ns in np.stack([shares.stretch, shares.holder, shares.held_ns])[
@@ -254,7 +274,7 @@ def _call_subjects(model: Model, path: Path) -> list[str]:
 def _call_texts(model: Model, path: Path) -> list[str]:
     graph = model.graph
     numbers, names = model.addresses.names(graph.call_routine[path.call], graph.call_image[path.call])
-    cpus = _cpu_texts(model, _lanes(model, path))
+    cpus = cpu_names(model, _lanes(model, path))
     return [f"{names[number]} on {cpu}" for number, cpu in zip(numbers.tolist(), cpus, strict=True)]
 
 

@@ -34,6 +34,8 @@ ACTIVITY = Parameter(
     "A span or an activity: a GUID, a short form such as ..3f1, KIND@INDEX, span@INDEX, or an event's index.",
 )
 TID = Parameter("tid", Takes.COUNT, "A thread, over the filter's time range.")
+TO = Parameter("to", Takes.COUNT, "The index of an event: what led up to it, over the filter's time range.")
+SUBJECTS = [ACTIVITY, TID, TO]
 
 
 class AskedPath(NamedTuple):
@@ -43,10 +45,12 @@ class AskedPath(NamedTuple):
     asides: list[str]
 
 
-def asked_path(selection: Selection, activity: str | None, tid: int | None) -> AskedPath:
+def asked_path(
+    selection: Selection, activity: str | None = None, tid: int | None = None, to: int | None = None
+) -> AskedPath:
     model = selection.model
-    if (activity is None) == (tid is None):
-        raise UsageError("path needs either -a ACTIVITY or --tid N")
+    if [activity, tid, to].count(None) != 2:
+        raise UsageError("path needs one of -a ACTIVITY, --tid N and --to N")
     if not has_switches(model):
         none = np.zeros(0, np.int64)
         return AskedPath(
@@ -59,7 +63,9 @@ def asked_path(selection: Selection, activity: str | None, tid: int | None) -> A
         )
         empty = f"the context switches cover none of thread {tid}'s time in that range"
     else:
-        row, (start_ns, end_ns), asides = _activity_stretch(model, activity or "")
+        row, (start_ns, end_ns), asides = (
+            _activity_stretch(model, activity or "") if to is None else _stretch_to(model, to)
+        )
         if selection.window:
             start_ns, end_ns = max(start_ns, selection.window[0]), min(end_ns, selection.window[1])
         path = paths_to_events(model.graph, model, *(np.array([each]) for each in (row, start_ns, end_ns)))
@@ -125,3 +131,10 @@ def _activity_stretch(model: Model, activity: str) -> tuple[int, Window, list[st
     nodes = np.array([node])
     row = graph.first[node] if graph.is_run(node) else graph.last[node]
     return int(row), (int(graph.start_ns(nodes)[0]), int(graph.end_ns(nodes)[0])), asides
+
+
+def _stretch_to(model: Model, row: int) -> tuple[int, Window, list[str]]:
+    time_ns = model.timeline.time_ns
+    if row >= len(time_ns):
+        raise UsageError(f"there is no event {row}: the last is {len(time_ns) - 1}")
+    return row, (int(time_ns[0]), int(time_ns[row])), []
