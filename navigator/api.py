@@ -21,6 +21,8 @@ from navigator.query.syntax import check_syntax
 from navigator.report import info
 from navigator.tables import Rows, ask, run_query
 from navigator.tables.shared import chain
+from navigator.tables.shared.span_chain import SpanChain
+from navigator.tables.shared.span_ids import resolved_span, span_id
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -75,7 +77,7 @@ class Trace:
     """An open trace; get one from `navigator.open`. Each method gives what the command of its name prints.
 
     `filter` is in the filter language, and `cpu=` and `keyword=` narrow it as the flags do. An `activity`
-    is a node's id, a GUID, a short form, or the index of an event.
+    is a node's id, a GUID, a short form, `span@INDEX`, or the index of an event.
     """
 
     def __init__(self, model: Model) -> None:
@@ -173,13 +175,18 @@ class Trace:
 
         _check_counts(back=back, forward=forward)
         model, wanted = self._model, None if links is None else link_set(links)
-        found = chain.chain(model, model.names.resolve(activity), back=back, forward=forward, wanted=wanted)
-        edges, returns = chain.link_tables(model, found)
+        if (span := resolved_span(model, str(activity))) is not None:
+            if wanted is not None:
+                raise UsageError("links does not go with a span, whose chain is its parents and children")
+            root = span_id(model, span)
+            nodes, edges, returns = SpanChain.of(model, span, back=back, forward=forward).tables()
+        else:
+            node = model.names.resolve(activity)
+            root, found = model.names.id(node), chain.chain(model, node, back=back, forward=forward, wanted=wanted)
+            nodes, (edges, returns) = chain.node_table(model, found.nodes), chain.link_tables(model, found)
         graph: nx.DiGraph[str] = nx.DiGraph(returns=returns.to_dicts())
-        graph.graph["root"] = model.names.id(model.names.resolve(activity))
-        graph.add_nodes_from(
-            (node.pop("id"), node) for node in chain.node_table(model, found.nodes).to_dicts()
-        )
+        graph.graph["root"] = root
+        graph.add_nodes_from((each.pop("id"), each) for each in nodes.to_dicts())
         for edge in edges.to_dicts():
             ends = edge.pop("source"), edge.pop("target")
             if graph.has_edge(*ends):
@@ -216,10 +223,11 @@ class Trace:
         *,
         slowest: int | None = None,
         summary: bool = False,
+        tree: bool = False,
         **narrowing: Unpack[Narrowing],
     ) -> pl.DataFrame:
-        """The spans that pass, or with `summary` their percentiles by name."""
-        return self._table("spans", filter, narrowing, slowest=slowest, summary=summary)
+        """The spans that pass; with `summary` their percentiles by name; with `tree` their sums by path."""
+        return self._table("spans", filter, narrowing, slowest=slowest, summary=summary, tree=tree)
 
     def activities(self, filter: str | None = None, **narrowing: Unpack[Narrowing]) -> pl.DataFrame:
         """The activities that pass, with the fields of all their events as JSON text."""

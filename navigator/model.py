@@ -22,6 +22,7 @@ from navigator.graph.graph import Graph
 from navigator.graph.layer import KernelNodeColumns, LinksLayer
 from navigator.graph.names import Names
 from navigator.graph.short_ids import ShortIds, short_id_columns
+from navigator.graph.spans.nesting import NestingLayer, nest
 from navigator.index.payloads import Payloads
 from navigator.index.store import Input
 from navigator.index.timeline import Timeline
@@ -94,6 +95,11 @@ class Model(System):
     @property
     def names(self) -> Names:
         return (self._linked or self._link_once(self.progress)).names
+
+    @property
+    def nesting(self) -> NestingLayer:
+        """Each span's parent and self time. It is built on first use."""
+        return self.layers.get(NestingLayer, lambda: nest(self.graph, self.payloads))
 
     @property
     def is_linked(self) -> bool:

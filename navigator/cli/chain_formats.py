@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -15,9 +15,13 @@ from navigator.cli.output import say, write_frames
 from navigator.graph import kinds
 from navigator.graph.stages import is_later_stage
 from navigator.model import Model
+from navigator.tables import Rows
 from navigator.tables.core.files import json_lines
 from navigator.tables.shared.chain import Chain, link_rows, link_tables, node_table
 from navigator.tables.shared.diagrams import Edge, Vertex, dot_lines, mermaid_lines
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _DEEPEST_INDENT = 24
 _ALWAYS = 2**63
@@ -25,23 +29,25 @@ _ALWAYS = 2**63
 
 def write_chain(model: Model, chain: Chain, format: str) -> None:
     if format in ("table", "csv"):
-        rows = link_rows(model, chain)
-        if len(rows) or format == "csv":
-            write_frames(rows.batches(), rows.columns, format)
+        write_links(link_rows(model, chain), format)
     elif format in ("json", "jsonl"):
-        tables = zip(
-            ("nodes", "edges", "returns"),
-            (node_table(model, chain.nodes), *link_tables(model, chain)),
-            strict=True,
-        )
-        gap = "\n" if format == "json" else ""
-        lists = {name: f",{gap}".join(json_lines(frame).decode().splitlines()) for name, frame in tables}
-        sys.stdout.write(
-            "{" + ",".join(f'"{name}":[{gap}{rows}{gap}]' for name, rows in lists.items()) + "}\n"
-        )
+        write_json((node_table(model, chain.nodes), *link_tables(model, chain)), format)
     else:
         for line in {"tree": _tree, "dot": _dot, "mermaid": _mermaid}[format](model, chain):
             say(line)
+
+
+def write_links(rows: Rows, format: str) -> None:
+    if len(rows) or format == "csv":
+        write_frames(rows.batches(), rows.columns, format)
+
+
+def write_json(frames: Sequence[pl.DataFrame], format: str) -> None:
+    """`frames` are the nodes, the edges and the returns."""
+    tables = zip(("nodes", "edges", "returns"), frames, strict=True)
+    gap = "\n" if format == "json" else ""
+    lists = {name: f",{gap}".join(json_lines(frame).decode().splitlines()) for name, frame in tables}
+    sys.stdout.write("{" + ",".join(f'"{name}":[{gap}{rows}{gap}]' for name, rows in lists.items()) + "}\n")
 
 
 def _titles(model: Model, chain: Chain) -> dict[int, str]:

@@ -1,4 +1,4 @@
-"""One activity's life as a single timeline."""
+"""The life of one activity or span as a single timeline."""
 
 from __future__ import annotations
 
@@ -9,15 +9,22 @@ from navigator.query import Selection
 from navigator.tables import Audience, Column, Rows, Table
 from navigator.tables.shared.remarks import resolved, trail_remarks
 from navigator.tables.shared.selected import ACTIVITY
-from navigator.tables.shared.steps import crosses_layers, journey_rows
+from navigator.tables.shared.span_ids import resolved_span
+from navigator.tables.shared.span_remarks import span_choice_remarks, span_step_remarks
+from navigator.tables.shared.steps import crosses_layers, journey_rows, span_journey, span_journey_rows
 
 
 def make(selection: Selection, activity: str) -> Rows:
     import polars as pl
 
     model, selected = selection.model, selection.events
-    node, asides = resolved(model, activity)
-    rows = [row for row in journey_rows(model, node) if selected is None or selected[row.index]]
+    if (span := resolved_span(model, activity)) is not None:
+        rows = span_journey_rows(model, span_journey(model, span))
+        asides = span_choice_remarks(model, span) + span_step_remarks(model, np.array([span]))
+    else:
+        node, asides = resolved(model, activity)
+        rows, asides = journey_rows(model, node), asides + trail_remarks(model, np.array([node]))
+    rows = [row for row in rows if selected is None or selected[row.index]]
     short_ids = [model.names.short(row.node) if row.node >= 0 else None for row in rows]
     frame = pl.DataFrame(
         {
@@ -35,8 +42,11 @@ def make(selection: Selection, activity: str) -> Rows:
         frame,
         lambda at: rows[at].events,
         empty="no selected activity has a step to show",
-        asides=[*asides, *trail_remarks(model, np.array([node]))],
-        hidden=[] if crosses_layers(rows) else ["shown_layer"],
+        asides=asides,
+        hidden=[
+            *([] if crosses_layers(rows) else ["shown_layer"]),
+            *([] if span is None else ["count"] if any(short_ids) else ["count", "short_activity"]),
+        ],
     )
 
 
@@ -59,7 +69,7 @@ TABLE = Table(
             "label", ValueType.TEXT, "The name, with start or stop where it lacks that.", Audience.SCRIPTS
         ),
         Column(
-            "detail", ValueType.TEXT, "A call's routine, the thread that runs, or where a packet was seen."
+            "detail", ValueType.TEXT, "A call's routine, a thread, where a packet was seen, or a span's subject."
         ),
         Column(
             "layer",
@@ -69,6 +79,7 @@ TABLE = Table(
         ),
     ],
     key=["index"],
+    details="For a span with no activity: its Start, its children, its thread's events, and its Stop.",
     event_count="count",
     parameters=[ACTIVITY],
     examples=["etwnav journey lab.etl -a 1000"],

@@ -8,7 +8,8 @@ from navigator.base.value_types import ValueType
 from navigator.query import Selection
 from navigator.tables import Column, Parameter, Rows, Table, Takes
 from navigator.tables.shared.remarks import guess_remarks, trail_remarks
-from navigator.tables.shared.selected import journey_nodes
+from navigator.tables.shared.selected import Subjects
+from navigator.tables.shared.span_remarks import span_step_remarks
 from navigator.tables.shared.steps import steps
 
 
@@ -16,8 +17,8 @@ def make(selection: Selection) -> Rows:
     """In the order in which the steps first occur."""
     import polars as pl
 
-    nodes = journey_nodes(selection)
-    found = steps(selection.model, nodes)
+    model, subjects = selection.model, Subjects.of(selection)
+    found = steps(model, subjects.nodes, subjects.spans)
     records = [
         (found.names[key], len(at), *percentiles(found.delta_ns[at], (50, 99, 100)))
         for key, at in groups(found.key)
@@ -25,14 +26,18 @@ def make(selection: Selection) -> Rows:
     return Rows.of_frame(
         pl.DataFrame(records, TABLE.schema, orient="row"),
         lambda at: found.events(found.names[at]),
-        empty="no selected activity has a step to show",
-        remarks=guess_remarks(selection.model, selection.activities) + trail_remarks(selection.model, nodes),
+        empty="no selected activity or span has a step to show",
+        remarks=[
+            *guess_remarks(model, subjects.nodes),
+            *trail_remarks(model, subjects.nodes),
+            *span_step_remarks(model, subjects.spans),
+        ],
     )
 
 
 TABLE = Table(
     "journey_summary",
-    "Show the percentiles of each step of the selected activities' journeys.",
+    "Show the percentiles of each step of the selected journeys.",
     make,
     [
         Column("step", ValueType.TEXT, "From one event to the next."),
@@ -43,6 +48,6 @@ TABLE = Table(
     ],
     key=["step"],
     variant_of="journey",
-    chosen_by=[Parameter("summary", Takes.NOTHING, "Percentiles of each step over the selected activities.")],
+    chosen_by=[Parameter("summary", Takes.NOTHING, "Percentiles of each step over the selected journeys.")],
     examples=['etwnav journey lab.etl --summary -f "name == TxPacket"'],
 )

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from decoders.base.arrays import Array, largest
+from decoders.base.arrays import Array, largest, take
+from navigator.base.ownership import cached_on_owner
 from navigator.base.series import nullable, texts_at
 from navigator.base.value_types import ValueType
 from navigator.graph import kinds
+from navigator.graph.spans.nesting import PLAIN_PYTHON_SPANS, nest
+from navigator.model import Model
 from navigator.query import Selection
 from navigator.query.headlines import headline_events, headlines
 from navigator.query.row_events import RowEvents
@@ -17,6 +20,14 @@ from navigator.tables.shared.remarks import assumed_remarks, doubt_remarks
 from navigator.tables.shared.selected import no_spans_reason, selected_spans
 
 _SAMPLED_SPANS = 1000
+
+
+@cached_on_owner
+def _seem_to_nest(model: Model) -> bool:
+    """By the first spans, so that a list of millions that do not nest waits for nothing."""
+    if len(model.graph.spans) <= PLAIN_PYTHON_SPANS:
+        return bool(model.nesting.depth.any())
+    return bool(nest(model.graph, model.payloads, _SAMPLED_SPANS).depth.any())
 
 
 def make(selection: Selection, slowest: int | None) -> Rows:
@@ -35,6 +46,15 @@ def make(selection: Selection, slowest: int | None) -> Rows:
     def about(at: Array) -> pl.Series:
         return pl.Series([found and found[1] for found in headlines(model, events_of(at))], dtype=pl.String)
 
+    def parent_index(at: Array) -> pl.Series:
+        parent = model.nesting.parent[which[at]]
+        return nullable(take(spans.start, parent), parent < 0)
+
+    def nesting_evidence(at: Array) -> pl.Series:
+        nesting, own = model.nesting, which[at]
+        evidence = pl.Series([None, "exact", "assumed"], dtype=pl.String)
+        return evidence.gather((nesting.parent[own] >= 0).astype(np.int64) + nesting.is_guess[own])
+
     readers: dict[str, Reader] = {
         "name": lambda at: texts_at(spans.names, spans.name[which[at]]),
         "activity": lambda at: model.names.ids(spans.node[which[at]]),
@@ -46,11 +66,16 @@ def make(selection: Selection, slowest: int | None) -> Rows:
         "end_index": lambda at: nullable(stop[at], stop[at] < 0),
         "evidence": lambda at: texts_at(["exact", "assumed"], spans.is_assumed(which[at]).astype(np.int8)),
         "paired_by": lambda at: texts_at(spans.paired_by, spans.way[which[at]]),
+        "depth": lambda at: model.nesting.depth[which[at]],
+        "self_ns": lambda at: nullable(model.nesting.self_ns[which[at]], (start[at] < 0) | (stop[at] < 0)),
+        "parent_index": parent_index,
+        "nesting": nesting_evidence,
         "fields": lambda at: merged_fields(model, events_of(at)),
         "about": about,
     }
     sampled = np.linspace(0, len(which) - 1, min(len(which), _SAMPLED_SPANS), dtype=np.int64)
     is_shown = {"end_ns": (start < 0).any(), "about": (headline_events(model, events_of(sampled)) >= 0).any()}
+    is_shown["depth"] = is_shown["self_ns"] = _seem_to_nest(model)
     return Rows(
         len(which),
         readers,
@@ -73,11 +98,15 @@ TABLE = Table(
         Column("start_ns", ValueType.MOMENT, "The time of its Start."),
         Column("end_ns", ValueType.MOMENT, "The time of its Stop."),
         Column("duration_ns", ValueType.DURATION, "Null if it lacks a half."),
+        Column("self_ns", ValueType.DURATION, "The part of that in which none of its children was open."),
+        Column("depth", ValueType.COUNT, "How many spans it is nested in."),
         Column("status", ValueType.CODE, "ok, linked, no-stop or no-start."),
         Column("start_index", ValueType.INTEGER, "Its Start event.", Audience.SCRIPTS),
         Column("end_index", ValueType.INTEGER, "Its Stop event.", Audience.SCRIPTS),
         Column("evidence", ValueType.CODE, "exact by a rule or an activity ID; otherwise assumed."),
         Column("paired_by", ValueType.TEXT, "What its Start and Stop have in common.", Audience.SCRIPTS),
+        Column("parent_index", ValueType.INTEGER, "Its parent's Start event.", Audience.SCRIPTS),
+        Column("nesting", ValueType.CODE, "Whether that parent is exact or assumed.", Audience.SCRIPTS),
         Column(
             "fields", ValueType.JSON, "Those of all its events. Of equal names, the last.", Audience.SCRIPTS
         ),

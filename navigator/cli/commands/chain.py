@@ -14,6 +14,9 @@ from navigator.graph.kinds import LINK_KINDS, link_set
 from navigator.tables.shared import chain as chains
 from navigator.tables.shared.remarks import resolved
 from navigator.tables.shared.selected import ACTIVITY
+from navigator.tables.shared.span_chain import SpanChain
+from navigator.tables.shared.span_ids import resolved_span
+from navigator.tables.shared.span_remarks import GUESSED_NESTING, span_choice_remarks
 
 Activity = option_type(ACTIVITY)
 
@@ -26,6 +29,19 @@ class ChainFormat(StrEnum):
     table = "table"
     csv = "csv"
     jsonl = "jsonl"
+
+
+def _show_span_chain(call: Call, found: SpanChain, format: str) -> None:
+    from navigator.cli.span_chain_formats import write_span_chain
+
+    call.tell(span_choice_remarks(found.model, found.root))
+    write_span_chain(found, format)
+    if format == "tree" and found.model.nesting.is_guess[found.spans].any():
+        warn(GUESSED_NESTING)
+    if len(found.spans) < found.total:
+        warn(f"showing {len(found.spans):,} of {found.total:,} spans")
+    if not len(found.children) and format in ("table", "csv"):
+        warn("there are no links to list")
 
 
 @command(
@@ -54,7 +70,7 @@ def chain(
     ] = ChainFormat.tree,
     limit: Limit = None,
 ) -> None:
-    """Show an activity's causes and effects.
+    """Show an activity's causes and effects, or a span's parents and children.
 
     Links are followed before any filter applies. A filter then keeps the nodes with an event that passes.
     """
@@ -66,8 +82,12 @@ def chain(
         raise UsageError("--back and --forward need -a ACTIVITY")
     wanted = None if links is None else link_set(links)
     with call.working() as selection:
-        model, remarks = selection.model, list[str]()
-        if activity is None:
+        model, remarks, nested = selection.model, list[str](), None
+        if activity is not None and (span := resolved_span(model, activity)) is not None:
+            if wanted is not None:
+                raise UsageError("--links does not go with a span, whose chain is its parents and children")
+            nested = SpanChain.of(model, span, back=back, forward=forward, selected=selection.events, most=limit)
+        elif activity is None:
             found = chains.whole_graph(model, wanted=wanted)
         else:
             node, remarks = resolved(model, activity)
@@ -75,8 +95,12 @@ def chain(
             is_bare = wanted is None and back != 0 and not len(found.backward)
             if is_bare and len(model.graph.links(node, backward=True)):
                 remarks.append("--links all adds the ISRs, DPCs and threads that it ran in, and their causes")
-        total = len(found.nodes)
-        found = chains.narrowed(model, found, selection.events, limit)
+        if not nested:
+            total = len(found.nodes)
+            found = chains.narrowed(model, found, selection.events, limit)
+    if nested:
+        _show_span_chain(call, nested, format)
+        return
     call.tell(remarks)
     write_chain(model, found, format)
     call.tell(f"warning: {text}" for text in model.addresses.problems)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from decoders.base.arrays import Array
+from decoders.base.arrays import Array, distinct
+from navigator.base.progress import Progress, silent
 from navigator.base.series import nullable
 from navigator.graph import kinds
 from navigator.graph.graph import Graph
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 ACTIVITY = Parameter(
     "activity",
     Takes.ACTIVITY,
-    "A GUID, a short form such as ..3f1, KIND@INDEX, or an event's index.",
+    "A GUID, a short form such as ..3f1, KIND@INDEX, span@INDEX, or an event's index.",
     required=True,
 )
 
@@ -69,3 +71,37 @@ def journey_nodes(selection: Selection) -> Array:
     graph, nodes = selection.model.graph, selected_nodes(selection)
     is_part = graph.is_network_step(nodes) & ~graph.is_packet(nodes)
     return nodes[~is_part] if (graph.is_logged(nodes) & ~is_part).any() else nodes
+
+
+@dataclass(frozen=True)
+class Subjects:
+    """What has journeys: activities, and whole spans that have no activity. Both ascend."""
+
+    nodes: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    spans: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    @classmethod
+    def of_spans(cls, graph: Graph, which: Array) -> Subjects:
+        """A span that has an activity stands for that."""
+        nodes = graph.spans.node[which]
+        return cls(distinct(nodes[nodes >= 0]), _bare(graph, np.sort(which)))
+
+    @classmethod
+    def of(cls, selection: Selection) -> Subjects:
+        """Where the caller gave spans alone or activities alone, the filter adds none of the other."""
+        graph, given = selection.model.graph, selection.given_spans
+        if selection.given_activities is not None:
+            nodes = journey_nodes(selection)
+            return cls(nodes) if given is None else cls(nodes, _bare(graph, given))
+        if given is not None:
+            return cls.of_spans(graph, given)
+        if graph.spans.node.min(initial=0) >= 0:
+            return cls(journey_nodes(selection))
+        return cls(journey_nodes(selection), _bare(graph, selected_spans(selection)))
+
+    def selection(self, model: Model, progress: Progress = silent) -> Selection:
+        return Selection(model, progress=progress, given_spans=self.spans, given_activities=self.nodes)
+
+
+def _bare(graph: Graph, which: Array) -> Array:
+    return which[(graph.spans.node[which] < 0) & (graph.spans.status[which] <= kinds.LINKED)]  # type: ignore[no-any-return]

@@ -1,21 +1,23 @@
-"""One activity's life as a single timeline, and the steps of many."""
+"""The life of one activity or span as a single timeline, and the steps of many."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from decoders.base.arrays import Array, groups
+from decoders.base.arrays import Array, distinct, groups
 from decoders.base.workers import in_parallel
-from navigator.graph.journeys import journeys
+from navigator.graph.journeys import Journeys, journeys
+from navigator.graph.spans.inside import span_journeys
 from navigator.model import Model
 from navigator.system.network.layer import LAYER_NAMES
 from navigator.system.packets.frames import carries_frame, is_drop
 from navigator.system.packets.places import places_of
 from navigator.system.packets.texts import sighting_text
 from navigator.system.stack_layers import layer_names, step_labels
+from navigator.tables.shared.span_ids import span_subject
 
 _BATCH = 20_000
 
@@ -33,7 +35,7 @@ class JourneyRow:
     node: int
     count: int
     detail: str | None
-    """The routine of an ISR or DPC, the thread that runs, or where a packet was seen."""
+    """The routine of an ISR or DPC, the thread that runs, where a packet was seen, or a span's subject."""
     is_drop: bool
     events: Array
     """All `count` that it stands for."""
@@ -60,10 +62,36 @@ def _sighting_types(model: Model) -> Array:
     return np.array([carries_frame(kind) for kind in model.timeline.types])
 
 
+def _span_journeys(model: Model, which: Array) -> tuple[Array, Array]:
+    """The kernel's records are no steps: samples and switches fall anywhere, and would cut all others up."""
+    is_step = np.array([not schema.is_kernel for schema in model.payloads.schemas])
+    return span_journeys(model.graph, model.nesting, which, is_step)
+
+
 def journey_rows(model: Model, node: int) -> list[JourneyRow]:
+    label_of_type = step_labels(model.payloads)[1]
+    return _rows(model, journeys(model.graph, np.array([node]), label_of_type, _sighting_types(model)))
+
+
+def span_journey(model: Model, span: int) -> Array:
+    """Its events. A half has just its own."""
+    spans, which = model.graph.spans, np.array([span])
+    return _span_journeys(model, which)[1] if spans.duration_ns[span] >= 0 else spans.first_row(which)
+
+
+def span_journey_rows(model: Model, events: Array) -> list[JourneyRow]:
+    """Nothing folds, since one of many like children may be the slow one."""
+    ones = np.ones(len(events), np.int64)
+    rows = _rows(model, Journeys(ones - 1, events, model.timeline.time_ns[events], ones, events, events))
+    return [
+        replace(row, detail=span_subject(model, span) or None) if span >= 0 else row
+        for row, span in zip(rows, model.graph.spans.at(events).tolist(), strict=True)
+    ]
+
+
+def _rows(model: Model, found: Journeys) -> list[JourneyRow]:
     graph, timeline = model.graph, model.timeline
     labels, label_of_type = step_labels(model.payloads)
-    found = journeys(graph, np.array([node]), label_of_type, _sighting_types(model))
     nodes = graph.node_of[found.row]
     kernel = np.flatnonzero(graph.is_kernel(nodes))
     details = dict(zip(kernel.tolist(), model.names.names(nodes[kernel]), strict=True))
@@ -105,17 +133,39 @@ def crosses_layers(rows: Sequence[JourneyRow]) -> bool:
     return len(layers) > 1 and not layers.isdisjoint(LAYER_NAMES)
 
 
-def steps(model: Model, nodes: Array) -> Steps:
-    """A packet's sightings go by where they were, since they all have one name."""
-    (labels, label_of_type), sighting = step_labels(model.payloads), _sighting_types(model)
+def steps(model: Model, nodes: Array, spans: Array | None = None) -> Steps:
+    """Those of activities, and then those of whole spans."""
+    label_of_type, sighting = step_labels(model.payloads)[1], _sighting_types(model)
 
     def of_batch(start: int) -> tuple[Array, Array, Array]:
         found = journeys(model.graph, nodes[start : start + _BATCH], label_of_type, sighting)
         ends = np.flatnonzero(found.owner[1:] == found.owner[:-1]) + 1
         return found.row[ends - 1], found.row[ends], found.time_ns[ends] - found.time_ns[ends - 1]
 
-    parts = in_parallel(of_batch, range(0, max(len(nodes), 1), _BATCH))
-    start_row, end_row, delta_ns = (np.concatenate(part) for part in zip(*parts, strict=True))
+    parts = list(in_parallel(of_batch, range(0, max(len(nodes), 1), _BATCH)))
+    if spans is not None and len(spans):
+        _, start_row, end_row = _span_steps(model, spans)
+        # A span with nothing inside is a step of its parent too, and counts once.
+        start_row, end_row = np.divmod(distinct(start_row.astype(np.int64) << 32 | end_row), 1 << 32)
+        parts.append((start_row, end_row, model.timeline.time_ns[end_row] - model.timeline.time_ns[start_row]))
+    return _named(model, *(np.concatenate(part) for part in zip(*parts, strict=True)))
+
+
+def span_steps(model: Model, spans: Array) -> tuple[Steps, Array]:
+    """The steps of ascending whole spans, and the span of each. A span's steps add up to its duration."""
+    (owner, start_row, end_row), time_ns = _span_steps(model, spans), model.timeline.time_ns
+    return _named(model, start_row, end_row, time_ns[end_row] - time_ns[start_row]), owner
+
+
+def _span_steps(model: Model, spans: Array) -> tuple[Array, Array, Array]:
+    owner, row = _span_journeys(model, spans)
+    ends = np.flatnonzero(owner[1:] == owner[:-1]) + 1
+    return owner[ends], row[ends - 1], row[ends]
+
+
+def _named(model: Model, start_row: Array, end_row: Array, delta_ns: Array) -> Steps:
+    """A packet's sightings go by where they were, since they all have one name."""
+    (labels, label_of_type), sighting = step_labels(model.payloads), _sighting_types(model)
     rows = np.r_[start_row, end_row]
     types = model.timeline.type[rows]
     label = label_of_type[types]
