@@ -182,7 +182,10 @@ class Trace:
             nodes, edges, returns = SpanChain.of(model, span, back=back, forward=forward).tables()
         else:
             node = model.names.resolve(activity)
-            root, found = model.names.id(node), chain.chain(model, node, back=back, forward=forward, wanted=wanted)
+            root, found = (
+                model.names.id(node),
+                chain.chain(model, node, back=back, forward=forward, wanted=wanted),
+            )
             nodes, (edges, returns) = chain.node_table(model, found.nodes), chain.link_tables(model, found)
         graph: nx.DiGraph[str] = nx.DiGraph(returns=returns.to_dicts())
         graph.graph["root"] = root

@@ -69,7 +69,9 @@ TABLE = Table(
             "label", ValueType.TEXT, "The name, with start or stop where it lacks that.", Audience.SCRIPTS
         ),
         Column(
-            "detail", ValueType.TEXT, "A call's routine, a thread, where a packet was seen, or a span's subject."
+            "detail",
+            ValueType.TEXT,
+            "A call's routine, a thread, where a packet was seen, or a span's subject.",
         ),
         Column(
             "layer",

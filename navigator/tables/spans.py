@@ -75,7 +75,7 @@ def make(selection: Selection, slowest: int | None) -> Rows:
     }
     sampled = np.linspace(0, len(which) - 1, min(len(which), _SAMPLED_SPANS), dtype=np.int64)
     is_shown = {"end_ns": (start < 0).any(), "about": (headline_events(model, events_of(sampled)) >= 0).any()}
-    is_shown["depth"] = is_shown["self_ns"] = _seem_to_nest(model)
+    is_shown["depth"] = is_shown["self_ns"] = np.bool_(_seem_to_nest(model))
     return Rows(
         len(which),
         readers,

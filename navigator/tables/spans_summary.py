@@ -33,9 +33,7 @@ def make(selection: Selection) -> Rows:
         guesses = (np.count_nonzero(mask) for mask in (spans.is_assumed(whole), is_doubtful))
         records.append((spans.names[name], len(whole), len(at) - len(whole), *times, *guesses))
     schema = {name: dtype for name, dtype in TABLE.schema.items() if name not in _SUMS}
-    frame = pl.DataFrame(records, schema, orient="row").sort(
-        ["count", "name"], descending=[True, False]
-    )
+    frame = pl.DataFrame(records, schema, orient="row").sort(["count", "name"], descending=[True, False])
 
     def events_at(at: int) -> Array:
         own = which[spans.name[which] == spans.names.index(frame["name"][at])]

@@ -29,7 +29,9 @@ def make(selection: Selection) -> Rows:
 
     def indented(path: int, depth: int) -> str:
         level = f"[{depth}] " if depth > _DEEPEST_INDENT else ""
-        return f"{'  ' * min(depth, _DEEPEST_INDENT)}{level}{'~' if tree.guessed[path] else ''}{tree.name(path)}"
+        return (
+            f"{'  ' * min(depth, _DEEPEST_INDENT)}{level}{'~' if tree.guessed[path] else ''}{tree.name(path)}"
+        )
 
     def counts(values: Array) -> Reader:
         return lambda at: values[paths[at]]

@@ -119,7 +119,9 @@ def _compare_spans(model: Model, which: Array) -> Iterator[_Comparison]:
             sides[name] = _sample(which[at]), _sample(others)
     if not sides:
         return
-    found, owner = span_steps(model, np.sort(np.concatenate([side for pair in sides.values() for side in pair])))
+    found, owner = span_steps(
+        model, np.sort(np.concatenate([side for pair in sides.values() for side in pair]))
+    )
     for name, at in groups(spans.name[owner]):
         slow, usual = sides[name]
         slower_ns = _median(spans.duration_ns[slow]) - _median(spans.duration_ns[usual])

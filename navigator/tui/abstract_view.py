@@ -7,9 +7,9 @@ from typing import Self
 
 from textual.widget import Widget
 
-from decoders.base.arrays import Array
 from navigator.base.progress import Progress
 from navigator.model import Model
+from navigator.tables.shared.selected import Subjects
 from navigator.tui.counted_events import CountedEvents
 from navigator.tui.jobs import Jobs
 from navigator.tui.sheets.sheet import Sheet
@@ -95,10 +95,12 @@ class AbstractView(Widget):
         """The time that the row under the cursor covers, if it is not just the cursor's event."""
         return None
 
-    def subject(self) -> tuple[str, Callable[[Progress], Array | None]]:
-        """The activities that an explanation is about: a few words for them, and the work that finds them."""
-        scope = self.state.scope
-        return "the selected activities" if scope.is_narrowed else "all activities", scope.activities
+    def subject(self) -> tuple[str, Callable[[Progress], Subjects]]:
+        """The journeys that an explanation is about: a few words for them, and the work that finds them."""
+        scope, graph = self.state.scope, self.model.graph
+        what = "spans" if len(graph.spans) and not graph.logged_count else "activities"
+        title = f"the selected {what}" if scope.is_narrowed else f"all {what}"
+        return title, lambda progress: Subjects.of(scope.selection(progress))
 
     def drop_stale_work(self) -> None:
         if self._loaded is not self.state.scope:

@@ -269,7 +269,7 @@ class ChainTree:
                 words.context_title(model, row),
                 words.event_summary(model, row),
             ]
-            return found if row in self._state.scope else _dimmed(found)
+            return found if row in self._state.scope else dimmed(found)
 
         return Branch(cells, value=Spot(row, node))
 
@@ -300,8 +300,8 @@ class ChainTree:
             words.event_summary(model, int(graph.first[node])) if graph.is_logged(node) else "",
         ]
         selected = self._state.scope.selected
-        return cells if selected is None or selected[graph.events(node)[:MANY]].any() else _dimmed(cells)
+        return cells if selected is None or selected[graph.events(node)[:MANY]].any() else dimmed(cells)
 
 
-def _dimmed(cells: list[Cell]) -> list[Cell]:
+def dimmed(cells: list[Cell]) -> list[Cell]:
     return [[(plain(cell), DIM)] for cell in cells]

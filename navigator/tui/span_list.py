@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from decoders.base.arrays import Array
+from navigator.graph.spans.sums import SpanTree
 from navigator.model import Model
 from navigator.query.syntax import quote
 
@@ -33,7 +34,7 @@ class SpanList:
     guessed_by: str
     """What the halves of the first assumed span have in common, if there is one."""
     in_trace: int
-    """How many the trace has of this name, selected or not."""
+    """How many the trace has of this name, or on this path, selected or not."""
     bars: list[Bar]
     """Slowest first."""
     clause: str
@@ -45,7 +46,9 @@ class SpanList:
         named = table.name == table.names.index(name)
         spans = selected_spans[named[selected_spans]]
         is_doubtful, duration_ns = table.is_doubtful(spans), table.duration_ns[spans]
-        rank = np.where(is_doubtful, -1, np.where(duration_ns < 0, -2, duration_ns))
+        # Doubtful spans go below zero, the longest still first, and halves below those.
+        lowest = -2 - int(duration_ns.max(initial=0))
+        rank = np.where(is_doubtful, lowest + 1 + duration_ns, np.where(duration_ns < 0, lowest, duration_ns))
         order = np.argsort(-rank, kind="stable")
         spans, ascending = spans[order], rank[order][::-1]
         at_least = (len(spans) - ascending.searchsorted(_EDGES_NS)).tolist()
@@ -59,6 +62,11 @@ class SpanList:
         counts = at_least[0], int(is_doubtful.sum())
         return cls(name, spans, *counts, guessed_by, int(named.sum()), bars, _clause(model, spans, name))
 
+    @classmethod
+    def of_path(cls, model: Model, tree: SpanTree, path: int) -> SpanList:
+        found = cls.of(model, tree.spans_at(path), tree.name(path))
+        return replace(found, in_trace=int(np.count_nonzero(tree.nesting.path == path)))
+
 
 def _clause(model: Model, spans: Array, name: str) -> str:
     """The spans' own name, unless events have it too: it would then select just those."""
@@ -71,6 +79,14 @@ def _clause(model: Model, spans: Array, name: str) -> str:
     types = np.flatnonzero(np.bincount(model.timeline.type[ends[ends >= 0]]))
     names = sorted({quote(schemas[kind].name) for kind in types})
     return f"name == {names[0]}" if len(names) == 1 else f"name in ({', '.join(names)})"
+
+
+def span_extent(model: Model, span: int) -> tuple[int, int] | None:
+    """None for -1, and for a span that lacks a half."""
+    table, time_ns = model.graph.spans, model.timeline.time_ns
+    if span < 0 or table.duration_ns[span] < 0:
+        return None
+    return int(time_ns[table.start[span]]), int(time_ns[table.stop[span]])
 
 
 def round_duration(ns: int) -> str:

@@ -52,7 +52,9 @@ CASES = [
     ("group --rows activities --by name,cpu", HTTP, ""),
     ("journey -a 1000", NIC, ""),
     ("journey -a 10", HTTP, ""),
+    ("journey -a span@3736", "msbuild-spans.etl", ""),
     ("journey --summary", HTTP, ""),
+    ("journey --summary", "msbuild-spans.etl", ""),
     ("links", "winrm.etl", ""),
     ("packets", "pktmon.etl", ""),
     ("packets --drops", PKTMON, ""),
@@ -60,7 +62,10 @@ CASES = [
     ("spans", "msbuild-spans.etl", ""),
     ("spans --slowest 5", HTTP, ""),
     ("spans --summary", "msbuild-spans.etl", ""),
+    ("spans --tree", "msbuild-spans.etl", ""),
+    ("spans --tree", "msbuild-spans.etl", "name == ExecuteTask and duration > 1ms"),
     *((f"stacks --by {by}", WIN7, "") for by in ("process", "module", "function")),
+    ("why", "msbuild-spans.etl", "duration > 50ms"),
     ("why", NIC, "name == TxPacket and duration > 1ms"),
 ]
 each_case = pytest.mark.parametrize(("words", "name", "text"), CASES)

@@ -86,7 +86,9 @@ def chain(
         if activity is not None and (span := resolved_span(model, activity)) is not None:
             if wanted is not None:
                 raise UsageError("--links does not go with a span, whose chain is its parents and children")
-            nested = SpanChain.of(model, span, back=back, forward=forward, selected=selection.events, most=limit)
+            nested = SpanChain.of(
+                model, span, back=back, forward=forward, selected=selection.events, most=limit
+            )
         elif activity is None:
             found = chains.whole_graph(model, wanted=wanted)
         else:

@@ -66,7 +66,9 @@ def own_events(graph: Graph, nesting: NestingLayer, span: int) -> Array:
     return _own_events(graph, nesting, which, _ends(graph, nesting, which), every_type)[0]
 
 
-def span_journeys(graph: Graph, nesting: NestingLayer, which: Array, step_types: Array) -> tuple[Array, Array]:
+def span_journeys(
+    graph: Graph, nesting: NestingLayer, which: Array, step_types: Array
+) -> tuple[Array, Array]:
     """The journeys of ascending whole spans, one after another: the span of each row, and its event.
 
     A journey is the Start, each child's Start and Stop, the own events of `step_types`, and the Stop.

@@ -240,7 +240,9 @@ def _by_thread(graph: Graph, places: Places, order: Array) -> tuple[Places, Arra
 def _by_activity(places: Places, order: Array) -> Array:
     """In the span's own activity, or else in the one that began it."""
     node, joins = places.node, np.where(places.holds_activity, places.node, -1)
-    holders = np.bincount(joins[joins >= 0], minlength=max(node.max(initial=0), places.cause.max(initial=0)) + 1)
+    holders = np.bincount(
+        joins[joins >= 0], minlength=max(node.max(initial=0), places.cause.max(initial=0)) + 1
+    )
     is_sound = ~(places.is_doubtful & places.is_whole)
     has_others = is_sound & (take(holders, node, 0) > places.holds_activity)
     # An asynchronous span is the child of no other of its name.
@@ -248,11 +250,11 @@ def _by_activity(places: Places, order: Array) -> Array:
     in_own, _ = _innermost(places, order, np.where(has_others, node, -1), joins, apart)
     has_cause = is_sound & (in_own < 0) & (take(holders, places.cause, 0) > 0)
     in_cause, _ = _innermost(places, order, np.where(has_cause, places.cause, -1), joins, np.zeros_like(node))
-    return np.maximum(in_own, in_cause)  # type: ignore[no-any-return]
+    return np.maximum(in_own, in_cause)
 
 
 def _guesses(graph: Graph, places: Places, parent: Array) -> Array:
-    """A parent is sure where IDs lead to its activity, and it is that activity as a whole or on the thread."""
+    """A parent is sure where IDs lead to its activity, and it is that whole activity or on the thread."""
     child = np.flatnonzero(parent >= 0)
     outer, is_guess = parent[child], parent >= 0
     node = places.node[outer]

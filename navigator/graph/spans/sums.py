@@ -14,7 +14,7 @@ from navigator.graph.spans.nesting import NestingLayer
 
 def timed(spans: Spans, which: Array) -> Array:
     """Those of the spans whose durations count."""
-    return which[(spans.duration_ns[which] >= 0) & ~spans.is_doubtful(which)]  # type: ignore[no-any-return]
+    return which[(spans.duration_ns[which] >= 0) & ~spans.is_doubtful(which)]
 
 
 def _sums(keys: Array, values: Array, count: int) -> Array:
@@ -28,7 +28,9 @@ def times_by_name(spans: Spans, nesting: NestingLayer, which: Array) -> tuple[Ar
     """Total and self time, or -1. A span inside another of these with its name adds nothing to the total."""
     which = timed(spans, which)
     name, duration_ns = spans.name[which], spans.duration_ns[which]
-    nested = np.flatnonzero((nesting.parent[which] >= 0) | (nesting.end_rank[which] > nesting.rank[which] + 1))
+    nested = np.flatnonzero(
+        (nesting.parent[which] >= 0) | (nesting.end_rank[which] > nesting.rank[which] + 1)
+    )
     # Each name gets a stretch of ranks to itself, so that one pass serves all.
     offset = name[nested].astype(np.int64) * len(spans)
     ranks, order = sorted_with_order(offset + nesting.rank[which[nested]])
@@ -69,13 +71,14 @@ class SpanTree:
             for mask in (is_whole, ~is_whole, spans.is_doubtful(which), nesting.is_guess[which])
         )
         total_ns, self_ns = (
-            _sums(nesting.path[sound], values[sound], paths) for values in (spans.duration_ns, nesting.self_ns)
+            _sums(nesting.path[sound], values[sound], paths)
+            for values in (spans.duration_ns, nesting.self_ns)
         )
         return cls(spans, nesting, which, count, unmatched, doubtful, guessed, total_ns, self_ns)
 
     @cached_property
     def weight_ns(self) -> Array:
-        """The total, or the sum of the weights below if that is more, as under a path that is not selected."""
+        """The total, or the sum of the weights below if that is more, as for a path that is not selected."""
         weight_ns, below_ns = self.total_ns.clip(0).tolist(), [0] * (len(self.count) + 1)
         for path, parent in reversed(list(enumerate(self.nesting.path_parent.tolist()))):
             weight_ns[path] = max(weight_ns[path], below_ns[path])

@@ -104,4 +104,4 @@ class Subjects:
 
 
 def _bare(graph: Graph, which: Array) -> Array:
-    return which[(graph.spans.node[which] < 0) & (graph.spans.status[which] <= kinds.LINKED)]  # type: ignore[no-any-return]
+    return which[(graph.spans.node[which] < 0) & (graph.spans.status[which] <= kinds.LINKED)]

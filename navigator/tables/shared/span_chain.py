@@ -42,11 +42,16 @@ class SpanChain:
     ) -> SpanChain:
         """Keeps the root, the spans with a selected end, and of those at most so many, nearest first."""
         nesting, spans = model.nesting, model.graph.spans
-        inside = np.flatnonzero((nesting.rank >= nesting.rank[root]) & (nesting.rank < nesting.end_rank[root]))
+        inside = np.flatnonzero(
+            (nesting.rank >= nesting.rank[root]) & (nesting.rank < nesting.end_rank[root])
+        )
         found = np.r_[np.array(nesting.ancestors(root)[:back], np.int64), inside]
         levels = nesting.depth[found].astype(np.int64) - nesting.depth[root]
         if forward is not None:
-            found, levels = found[levels <= min(forward, len(spans))], levels[levels <= min(forward, len(spans))]
+            found, levels = (
+                found[levels <= min(forward, len(spans))],
+                levels[levels <= min(forward, len(spans))],
+            )
         found, total = found[np.argsort(np.abs(levels), kind="stable")], len(found)
         if selected is not None:
             passes = take(selected, spans.start[found], False) | take(selected, spans.stop[found], False)
@@ -63,7 +68,7 @@ class SpanChain:
     def children(self) -> Array:
         """Those whose parent is in the chain too, in time order."""
         ascending = np.sort(self.spans)
-        return ascending[find(ascending, self.model.nesting.parent[ascending]) >= 0]  # type: ignore[no-any-return]
+        return ascending[find(ascending, self.model.nesting.parent[ascending]) >= 0]
 
     def node_table(self) -> pl.DataFrame:
         import polars as pl

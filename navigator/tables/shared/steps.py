@@ -12,6 +12,7 @@ from decoders.base.workers import in_parallel
 from navigator.graph.journeys import Journeys, journeys
 from navigator.graph.spans.inside import span_journeys
 from navigator.model import Model
+from navigator.system.bookkeeping import bookkeeping_types
 from navigator.system.network.layer import LAYER_NAMES
 from navigator.system.packets.frames import carries_frame, is_drop
 from navigator.system.packets.places import places_of
@@ -65,7 +66,7 @@ def _sighting_types(model: Model) -> Array:
 def _span_journeys(model: Model, which: Array) -> tuple[Array, Array]:
     """The kernel's records are no steps: samples and switches fall anywhere, and would cut all others up."""
     is_step = np.array([not schema.is_kernel for schema in model.payloads.schemas])
-    return span_journeys(model.graph, model.nesting, which, is_step)
+    return span_journeys(model.graph, model.nesting, which, is_step & ~bookkeeping_types(model))
 
 
 def journey_rows(model: Model, node: int) -> list[JourneyRow]:
@@ -147,7 +148,9 @@ def steps(model: Model, nodes: Array, spans: Array | None = None) -> Steps:
         _, start_row, end_row = _span_steps(model, spans)
         # A span with nothing inside is a step of its parent too, and counts once.
         start_row, end_row = np.divmod(distinct(start_row.astype(np.int64) << 32 | end_row), 1 << 32)
-        parts.append((start_row, end_row, model.timeline.time_ns[end_row] - model.timeline.time_ns[start_row]))
+        parts.append(
+            (start_row, end_row, model.timeline.time_ns[end_row] - model.timeline.time_ns[start_row])
+        )
     return _named(model, *(np.concatenate(part) for part in zip(*parts, strict=True)))
 
 

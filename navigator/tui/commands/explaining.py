@@ -7,15 +7,13 @@ from functools import cache, partial
 
 import numpy as np
 
-from decoders.base.arrays import Array
 from decoders.base.errors import UsageError
 from navigator.base.progress import Progress
 from navigator.base.units import counted, duration_text
 from navigator.index.short_names import short_name
 from navigator.model import Model
-from navigator.query import Selection
 from navigator.tables import ask
-from navigator.tables.shared.selected import journey_nodes, selected_nodes
+from navigator.tables.shared.selected import Subjects, journey_nodes, selected_nodes
 from navigator.tables.shared.steps import steps
 from navigator.tui import words
 from navigator.tui.actions import action
@@ -27,11 +25,8 @@ from navigator.tui.widgets.grid import GridColumn
 _WIDTH_OF_NUMBERS = 38
 
 
-def _sheet(table: str, model: Model, nodes: Array | None, progress: Progress) -> Sheet:
-    """A table about these activities, or for None all."""
-    return Sheet.of(
-        ask(table), lambda relay: Selection(model, progress=relay, given_activities=nodes), progress
-    )
+def _sheet(table: str, model: Model, subjects: Subjects, progress: Progress) -> Sheet:
+    return Sheet.of(ask(table), partial(subjects.selection, model), progress)
 
 
 def _numbers(*titles: str) -> list[GridColumn]:
@@ -55,7 +50,7 @@ def _offer_steps(
     nav: Navigator,
     title: str,
     sheet: Sheet,
-    selected: Array | None,
+    selected: Subjects,
     numbers: list[GridColumn],
     cells: Callable[[Values], list[Cell]],
     first_note: str = "",
@@ -77,12 +72,12 @@ def _offer_steps(
     )
 
 
-def _show_worst(nav: Navigator, selected: Array | None, step: str) -> None:
+def _show_worst(nav: Navigator, selected: Subjects, step: str) -> None:
     """Sets the time window to the slowest case of a step, and shows what the CPUs did in it."""
     model = nav.model
 
     def work(_: object) -> tuple[int, int]:
-        found = steps(model, journey_nodes(Selection(model, given_activities=selected)))
+        found = steps(model, journey_nodes(selected.selection(model)), selected.spans)
         cases = np.flatnonzero(found.key == found.names.index(step))
         worst = cases[found.delta_ns[cases].argmax()]
         return int(found.end_row[worst]), int(found.delta_ns[worst])
@@ -95,7 +90,7 @@ def _show_worst(nav: Navigator, selected: Array | None, step: str) -> None:
     nav.jobs.start("report", "Finding the worst case", work, show)
 
 
-def explain_slowness(nav: Navigator, what: str, selected: Array) -> None:
+def explain_slowness(nav: Navigator, what: str, selected: Subjects) -> None:
     def cells(row: Values) -> list[Cell]:
         times = [duration_text(row[key]) for key in ("typical_ns", "selected_ns")]
         return [*times, [(signed(row["extra_ns"]), BOLD)], f"{row['count']:,}"]
@@ -114,16 +109,18 @@ def explain_slowness(nav: Navigator, what: str, selected: Array) -> None:
 
 @action("J", "Percentiles of each step of the selected journeys", hint="steps")
 def summarise_journeys(nav: Navigator) -> None:
-    model, (what, find_activities) = nav.model, nav.view.subject()
+    model, (what, find_subjects) = nav.model, nav.view.subject()
 
-    def work(progress: Progress) -> tuple[Sheet, Array | None]:
-        selected = find_activities(progress)
+    def work(progress: Progress) -> tuple[Sheet, Subjects]:
+        selected = find_subjects(progress)
         return _sheet("journey_summary", model, selected, progress), selected
 
-    def show(result: tuple[Sheet, Array | None]) -> None:
+    def show(result: tuple[Sheet, Subjects]) -> None:
         sheet, selected = result
         if not sheet.count:
-            raise UsageError(f"There are no steps in {what}: a step needs an activity with two events")
+            raise UsageError(
+                f"There are no steps in {what}: a step needs a whole span, or an activity with two events"
+            )
         longest_ns = max(1, *(sheet.values(at)["p99_ns"] for at in range(sheet.count)))
 
         def cells(row: Values) -> list[Cell]:
@@ -145,7 +142,7 @@ def common_causes(nav: Navigator) -> None:
     def work(progress: Progress) -> tuple[Sheet, int]:
         nodes = selected_nodes(scope.selection(progress))
         count = int(np.count_nonzero(model.graph.is_logged(nodes))) or len(nodes)
-        return _sheet("common", model, nodes, progress), count
+        return _sheet("common", model, Subjects(nodes), progress), count
 
     def show(result: tuple[Sheet, int]) -> None:
         sheet, activities = result

@@ -1,4 +1,4 @@
-"""One activity's life as a single timeline, with a bar for the delay of each step."""
+"""The life of one activity or span as a single timeline, with a bar for the delay of each step."""
 
 from __future__ import annotations
 
@@ -9,10 +9,18 @@ import numpy as np
 
 from navigator.base.units import duration_text
 from navigator.graph import kinds
+from navigator.graph.graph import Spans
 from navigator.graph.network.trails import has_trail, trails
 from navigator.graph.packets import is_assumed_packet
 from navigator.model import Model
-from navigator.tables.shared.steps import JourneyRow, crosses_layers, journey_rows
+from navigator.tables.shared.span_ids import span_id, span_name
+from navigator.tables.shared.steps import (
+    JourneyRow,
+    crosses_layers,
+    journey_rows,
+    span_journey,
+    span_journey_rows,
+)
 from navigator.tui import words
 from navigator.tui.controller import Navigator
 from navigator.tui.state import Window
@@ -34,9 +42,10 @@ class JourneyPane(Grid):
     def __init__(self, nav: Navigator, filled: Callable[[], None] = lambda: None) -> None:
         super().__init__(opened=lambda at: nav.go(self.steps[at].index, view="events"))
         self._nav, self._model, self._filled = nav, nav.model, filled
-        self._shown: int | None = None
+        self._shown: tuple[str, int] | None = None
         self.steps: list[JourneyRow] = []
         self._drops: list[str] = []
+        self._why_empty = ""
         self.crosses_layers = False
 
     def draw(self, width: int, height: int) -> Sequence[Cell]:
@@ -47,9 +56,9 @@ class JourneyPane(Grid):
 
     def describe(self, node: int) -> None:
         model = self._model
-        if self._shown == node:
+        if self._shown == ("node", node):
             return
-        self._shown, self.steps, self.caption = node, [], "journey"
+        self._shown, self.steps, self.caption = ("node", node), [], "journey"
         self._nav.jobs.drop(self)
         if node < 0:
             self.clear("This event belongs to no activity.")
@@ -60,12 +69,24 @@ class JourneyPane(Grid):
         if size > _MOST_EVENTS:
             self.clear(f"With {size:,} events and links it is too long to show. `etwnav journey` prints it.")
             return
+        self._why_empty = "The activity has no events: it is only named as a related ID."
+        self._follow(partial(_work, model, node))
+
+    def describe_span(self, span: int) -> None:
+        model = self._model
+        if self._shown != ("span", span):
+            self._shown, self.steps = ("span", span), []
+            self.caption = [(f"journey of {span_name(model, span)}", "")]
+            self._why_empty = f"It is too long to show. `etwnav journey -a {span_id(model, span)}` prints it."
+            self._follow(partial(_span_work, model, span))
+
+    def _follow(self, work: Callable[[], tuple[list[JourneyRow], Line]]) -> None:
         self.clear("…")
         self._nav.jobs.start(
             self,
             "Following the journey",
-            lambda _: _work(model, node),
-            partial(self._fill, model),
+            lambda _: work(),
+            partial(self._fill, self._model),
             cancelled=self.forget,
             aside=True,
         )
@@ -79,7 +100,7 @@ class JourneyPane(Grid):
         self.crosses_layers = crosses_layers(self.steps)
         self._drops = list(dict.fromkeys(step.detail or "" for step in self.steps if step.is_drop))
         self.caption = [*self.caption, *verdict] if isinstance(self.caption, list) else verdict
-        self.empty_text = "The activity has no events: it is only named as a related ID."
+        self.empty_text = self._why_empty
         longest_ns = max((step.delta_ns for step in self.steps), default=0)
         slowest = next((at for at, step in enumerate(self.steps) if step.delta_ns == longest_ns), 0)
         self.top = 0
@@ -116,6 +137,27 @@ class JourneyPane(Grid):
         return step.time_ns - step.delta_ns, step.time_ns
 
 
+def _standing(spans: Spans, span: int) -> str:
+    """How a whole span compares with those of its name, if there are enough."""
+    peers = (spans.name == spans.name[span]) & (spans.status <= kinds.LINKED)
+    if (count := np.count_nonzero(peers)) < 10:
+        return ""
+    quicker = np.count_nonzero(peers & (spans.duration_ns < spans.duration_ns[span]))
+    return f", slower than {1000 * quicker // count / 10:g}%"
+
+
+def _span_work(model: Model, span: int) -> tuple[list[JourneyRow], Line]:
+    spans, events = model.graph.spans, span_journey(model, span)
+    verdict = [("  ", ""), *words.span_duration(model, span)]
+    if spans.is_doubtful(np.array([span]))[0]:
+        verdict.append((", a doubtful pair", WARNING))
+    elif spans.duration_ns[span] >= 0:
+        verdict.append((_standing(spans, span), ""))
+    if spans.duration_ns[span] >= 0:
+        verdict.append((", ~by thread" if model.nesting.holds_thread[span] else ", asynchronous", ""))
+    return span_journey_rows(model, events) if len(events) <= _MOST_EVENTS else [], verdict
+
+
 def _work(model: Model, node: int) -> tuple[list[JourneyRow], Line]:
     """The rows, and how the activity's own span compares with those of its name."""
     graph, spans = model.graph, model.graph.spans
@@ -123,10 +165,7 @@ def _work(model: Model, node: int) -> tuple[list[JourneyRow], Line]:
     verdict = f"  {duration_text(int(graph.end_ns(nodes)[0] - graph.start_ns(nodes)[0]))}"
     span = graph.span[node]
     if span >= 0 and spans.duration_ns[span] >= 0:
-        peers = (spans.name == spans.name[span]) & (spans.status <= kinds.LINKED)
-        if (count := np.count_nonzero(peers)) >= 10 and spans.stop[span] == graph.last[node]:
-            quicker = np.count_nonzero(peers & (spans.duration_ns < spans.duration_ns[span]))
-            verdict += f", slower than {1000 * quicker // count / 10:g}%"
+        verdict += _standing(spans, span) if spans.stop[span] == graph.last[node] else ""
     if is_assumed_packet(graph, node):
         verdict += ", ~joined by content"
     rows = journey_rows(model, node)

@@ -1,14 +1,22 @@
-"""One activity between its causes and its effects, with its journey."""
+"""One activity between its causes and effects, or one span between its parents and children; its journey."""
 
 from __future__ import annotations
+
+from collections.abc import Callable
 
 import numpy as np
 from textual.app import ComposeResult
 
 from decoders.base.errors import UsageError
+from navigator.base.progress import Progress
 from navigator.graph import kinds
+from navigator.graph.spans.inside import span_around
+from navigator.query.columns.duration import span_at
+from navigator.tables.shared.selected import Subjects, selected_spans
+from navigator.tables.shared.span_ids import bare_span_at, first_row, span_id, span_name
 from navigator.tui import words
 from navigator.tui.actions import action
+from navigator.tui.chain_spans import SPAN_COLUMNS, SpanChainTree, SpanSpot
 from navigator.tui.chain_tree import COLUMNS, ChainTree, Spot
 from navigator.tui.commands.explaining import explain_slowness
 from navigator.tui.controller import Navigator
@@ -16,6 +24,7 @@ from navigator.tui.link_kinds import choose_link_kind, switched_off
 from navigator.tui.neighbours import why_no_activity, why_no_cause
 from navigator.tui.panes.detail import DetailPane
 from navigator.tui.panes.journey import JourneyPane
+from navigator.tui.span_list import span_extent
 from navigator.tui.state import Window
 from navigator.tui.text import DIM
 from navigator.tui.views.base import WIDE_COLUMNS, View
@@ -26,7 +35,6 @@ _LEAST_JOURNEY_LINES = 5
 
 
 class ChainView(View):
-    hints = "[ ] < * t & m"
     DEFAULT_CSS = """
     ChainView > DetailPane { dock: right; width: 36%; max-width: 90; height: 100%; padding-left: 1; }
     """
@@ -40,15 +48,27 @@ class ChainView(View):
         self.panes = [self.chain, self.journey, self.detail]
         self.focus_node = -1
         """The activity that the chain is drawn around."""
+        self.focus_span = -1
+        """Or else the span, which has no activity."""
         self._pointed: tuple[int, int] | None = None
         self._link_kinds = self.state.link_kinds
+        self._span_job = "chain of a span"
+        """Its slot. That does not name the view, since a change of scope leaves the chain as it is."""
 
     def compose(self) -> ComposeResult:
         yield from self.panes
 
     @property
+    def hints(self) -> str:
+        return "J < t & m" if self.focus_span >= 0 else "[ ] < * t & m"
+
+    @property
+    def _has_focus(self) -> bool:
+        return self.focus_node >= 0 or self.focus_span >= 0
+
+    @property
     def opens(self) -> str:
-        return "open" if self.focus_node >= 0 and self.pane is not self.detail else ""
+        return "open" if self._has_focus and self.pane is not self.detail else ""
 
     def on_resize(self) -> None:
         self.nav.guarded(self._arrange)
@@ -71,12 +91,15 @@ class ChainView(View):
         state = self.state
         if self._pointed == (state.row, state.node) and self._link_kinds == state.link_kinds:
             return
-        self._pointed, self.focus_node = (state.row, state.node), state.node
+        self._pointed, self.focus_node, self.focus_span = (state.row, state.node), state.node, -1
+        self.jobs.drop(self._span_job)
         self._link_kinds, off = state.link_kinds, switched_off(state.link_kinds)
         self.chain.caption = [(off, DIM)] if off else ""
-        if state.node < 0:
-            more = "\nEnter opens the nearest activity." if len(self.model.graph) else ""
-            self.chain.clear(why_no_activity(self.model) + more)
+        if self._is_about_span():
+            self.focus_node = -1
+            self._find_span()
+        elif state.node < 0:
+            self._say_empty()
         else:
             root = ChainTree(state, state.node).root
             self.chain.top = 0
@@ -91,9 +114,54 @@ class ChainView(View):
         super().activate(self.chain)
         self._arrange()
 
+    def _is_about_span(self) -> bool:
+        """A span's own end is about that span, and not about the thread or the DPC that logged it."""
+        state, graph = self.state, self.model.graph
+        if state.node < 0:
+            return len(graph.spans) > 0
+        return state.node == graph.node_at(state.row) and bare_span_at(self.model, state.row) >= 0
+
+    def _find_span(self) -> None:
+        model, state, row = self.model, self.state, self.state.row
+
+        def work(_: Progress) -> SpanChainTree | None:
+            span = span_at(model, row)
+            span = span if span >= 0 else span_around(model.graph, model.nesting, row)
+            return SpanChainTree(state, span) if span >= 0 else None
+
+        def cancelled() -> None:
+            self._pointed = None
+            self.chain.clear(self.cancelled_text)
+
+        self.chain.caption = ""
+        self.chain.clear("Nesting spans…")
+        self.jobs.start(self._span_job, "Nesting spans", work, self._show_span, cancelled=cancelled)
+
+    def _show_span(self, tree: SpanChainTree | None) -> None:
+        if tree is None:
+            self._say_empty()
+            return
+        self.focus_span, self.chain.top = tree.focus, 0
+        self.chain.show_tree(SPAN_COLUMNS, [tree.root])
+        self.chain.place(self.chain.branches.index(tree.root))
+        self.journey.describe_span(tree.focus)
+        self._arrange()
+
+    def _say_empty(self) -> None:
+        graph = self.model.graph
+        if self._opens_span:
+            self.chain.clear("This event is in no activity and in no span.\nEnter opens the nearest span.")
+        else:
+            more = "\nEnter opens the nearest activity." if len(graph) else ""
+            self.chain.clear(why_no_activity(self.model) + more)
+
+    @property
+    def _opens_span(self) -> bool:
+        return len(self.model.graph.spans) > 0 and not self.model.graph.logged_count
+
     def _arrange(self) -> None:
-        self.journey.display = self.focus_node >= 0
-        self.detail.display = self.focus_node >= 0 and self.nav.size.width >= WIDE_COLUMNS
+        self.journey.display = self._has_focus
+        self.detail.display = self._has_focus and self.nav.size.width >= WIDE_COLUMNS
         self.activate(self.pane)
         self._describe()
 
@@ -114,13 +182,20 @@ class ChainView(View):
 
     def redraw(self) -> None:
         self.journey.forget()
-        self.journey.describe(self.focus_node)
+        if self.focus_span >= 0:
+            self.journey.describe_span(self.focus_span)
+        else:
+            self.journey.describe(self.focus_node)
         self._describe()
         super().redraw()
 
     @property
     def _spot(self) -> Spot | None:
-        return self.chain.branch.value if self.chain.branch else None
+        return self.chain.branch.value if self.chain.branch and self.focus_span < 0 else None
+
+    @property
+    def _span_spot(self) -> SpanSpot | None:
+        return self.chain.branch.value if self.chain.branch and self.focus_span >= 0 else None
 
     def _point_at(self, row: int, node: int | None) -> None:
         self.state.move(row, node)
@@ -130,11 +205,15 @@ class ChainView(View):
     def _moved(self, _: int) -> None:
         if spot := self._spot:
             self._point_at(spot.row, spot.node)
+        elif span_spot := self._span_spot:
+            self._point_at(span_spot.row, None)
         self._share_height()
 
     def _opened(self, _: int) -> None:
         spot = self._spot
-        if spot is None or spot.is_group:
+        if span_spot := self._span_spot:
+            self._open_in_span(span_spot)
+        elif spot is None or spot.is_group:
             self.chain.toggle()
         elif spot.is_activity and spot.node != self.focus_node:
             # History returns to the chain that was on screen, not to the row that was opened.
@@ -144,9 +223,22 @@ class ChainView(View):
         else:
             self.nav.go(spot.row, spot.node, view="events")
 
+    def _open_in_span(self, spot: SpanSpot) -> None:
+        if spot.is_group:
+            self.chain.toggle()
+        elif spot.span >= 0 and spot.span != self.focus_span:
+            self.state.move(first_row(self.model, self.focus_span))
+            self._pointed = None
+            self.nav.go(spot.row)
+        else:
+            self.nav.go(spot.row, view="events")
+
     def _open_nearest(self) -> None:
         graph = self.model.graph
-        if len(graph):
+        if self._opens_span:
+            rows = graph.spans.first_row(np.arange(len(graph.spans))).astype(np.int64)
+            self.nav.go(int(rows[np.abs(rows - self.state.row).argmin()]))
+        elif len(graph):
             first = graph.first[: graph.logged_count or len(graph)].astype(np.int64)
             node = int(np.abs(first - self.state.row).argmin())
             self.nav.go(int(first[node]), node)
@@ -165,14 +257,29 @@ class ChainView(View):
         if (spot := self._spot) and spot.is_activity:
             graph, nodes = self.model.graph, np.array([spot.node])
             return int(graph.start_ns(nodes)[0]), int(graph.end_ns(nodes)[0])
-        return None
+        return span_extent(self.model, span_spot.span) if (span_spot := self._span_spot) else None
 
-    @action("w", "Why slow: this activity against the others of its name")
+    def subject(self) -> tuple[str, Callable[[Progress], Subjects]]:
+        if (span := self.focus_span) < 0:
+            return super().subject()
+        graph, scope = self.model.graph, self.state.scope
+
+        def alike(progress: Progress) -> Subjects:
+            which = selected_spans(scope.selection(progress))
+            return Subjects.of_spans(graph, which[graph.spans.name[which] == graph.spans.name[span]])
+
+        return f"{'the selected' if scope.is_narrowed else 'all'} {span_name(self.model, span)}", alike
+
+    @action("w", "Why slow: this activity or span against the others of its name")
     def why(self) -> None:
-        model, node = self.model, self.focus_node
-        if node < 0 or not len(model.graph.events(node)):
-            raise UsageError("There is no activity with events here to explain")
-        explain_slowness(self.nav, model.names.title(node), np.array([node]))
+        model, node, span = self.model, self.focus_node, self.focus_span
+        if span >= 0 and model.graph.spans.duration_ns[span] >= 0:
+            what = f"{span_name(model, span)} {span_id(model, span)}"
+            explain_slowness(self.nav, what, Subjects.of_spans(model.graph, np.array([span])))
+        elif node >= 0 and len(model.graph.events(node)):
+            explain_slowness(self.nav, model.names.title(node), Subjects(np.array([node])))
+        else:
+            raise UsageError("There is no whole span, and no activity with events, here to explain")
 
     @action("K", "Switch a kind of link off or on")
     def switch_link_kind(self) -> None:

@@ -16,6 +16,7 @@ from navigator.graph.link_delays import link_stretches_ns
 from navigator.index.short_names import short_name
 from navigator.tables.flow import flow_of, no_arrows_reason
 from navigator.tables.shared.remarks import guess_remarks
+from navigator.tables.shared.selected import Subjects
 from navigator.tui.actions import action
 from navigator.tui.controller import Navigator
 from navigator.tui.counted_events import CountedEvents
@@ -104,15 +105,15 @@ class FlowView(View):
             return CountedEvents(title, lambda _: graph.link_row[arrow.links])
         return CountedEvents(f"{box.name} ×{box.count:,}", lambda _: _events_of(graph, flow.nodes(box)))
 
-    def subject(self) -> tuple[str, Callable[[Progress], Array | None]]:
+    def subject(self) -> tuple[str, Callable[[Progress], Subjects]]:
         graph, flow, stop = self.model.graph, self.chart.flow, self.chart.stop
         if not flow or not stop:
             return super().subject()
         box, arrow = flow.boxes[stop.box], stop.arrow
         if arrow:
             what = f"each {box.name} that follows {flow.boxes[arrow.source].name}"
-            return what, lambda _: np.unique(graph.target[arrow.links])
-        return box.name, lambda _: flow.nodes(box)
+            return what, lambda _: Subjects(np.unique(graph.target[arrow.links]))
+        return box.name, lambda _: Subjects(flow.nodes(box))
 
     def extent(self) -> Window | None:
         stop = self.chart.stop

@@ -18,6 +18,7 @@ from navigator.system.network.building import connections_at, entries_at, networ
 from navigator.system.network.texts import connection_text
 from navigator.tables import Audience, Question, ask
 from navigator.tables.shared.packet_paths import Packets
+from navigator.tables.shared.selected import Subjects
 from navigator.tui import counted_events
 from navigator.tui.actions import action
 from navigator.tui.controller import Navigator
@@ -263,14 +264,14 @@ class PacketsView(View):
     def extent(self) -> Window | None:
         return self.extent_of_row(self._sheet, self.table.cursor)
 
-    def subject(self) -> tuple[str, Callable[[Progress], Array | None]]:
+    def subject(self) -> tuple[str, Callable[[Progress], Subjects]]:
         if not self._has_packets:
             return super().subject()
         model, scope = self.model, self.state.scope
 
-        def nodes(_: Progress) -> Array:
+        def nodes(_: Progress) -> Subjects:
             found = Packets(model, scope.selected).node
-            return np.sort(found[found >= 0])
+            return Subjects(np.sort(found[found >= 0]))
 
         return "the selected packets" if scope.is_narrowed else "all packets", nodes
 

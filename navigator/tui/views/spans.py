@@ -1,4 +1,4 @@
-"""Spans by name, and for one name its latency histogram and its spans, slowest first."""
+"""Spans by name or as a tree, and for one row its latency histogram and its spans, slowest first."""
 
 from __future__ import annotations
 
@@ -11,28 +11,33 @@ import numpy as np
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
-from decoders.base.arrays import Array, distinct
+from decoders.base.arrays import Array
 from decoders.base.errors import UsageError
 from navigator.base.progress import Progress
 from navigator.base.units import counted, duration_text
+from navigator.graph.spans.sums import SpanTree, side_by_side_ns
 from navigator.query.columns.fields import CELL_CHARACTERS
 from navigator.query.headlines import headline_events, headlines
 from navigator.query.row_events import RowEvents
 from navigator.tables import ask
-from navigator.tables.shared.selected import selected_spans
+from navigator.tables.shared.selected import Subjects, selected_spans
+from navigator.tables.shared.span_ids import first_row, span_subject
 from navigator.tui import words
 from navigator.tui.actions import action
 from navigator.tui.commands.explaining import explain_slowness
 from navigator.tui.controller import Navigator
 from navigator.tui.counted_events import CountedEvents, opened
-from navigator.tui.span_list import SpanList, round_duration
+from navigator.tui.span_list import SpanList, round_duration, span_extent
+from navigator.tui.span_tree import TREE_COLUMNS, tree_roots
 from navigator.tui.state import Window
 from navigator.tui.text import DIM, IDENTITY, WARNING, Cell, bar
 from navigator.tui.views.base import View
 from navigator.tui.widgets.grid import Grid, GridColumn, SortableGrid
 from navigator.tui.widgets.line_list import LineList
+from navigator.tui.widgets.tree import Branch, Tree
 
 _NUMBERS = {"count": "count", "unmatched": "unmatched", "p50_ns": "p50", "p99_ns": "p99", "max_ns": "max"}
+_SUMMARY_KEYS = ("name", *_NUMBERS, "assumed", "doubtful")
 _SPAN_COLUMNS = [
     GridColumn("duration", right=True),
     GridColumn("start", right=True),
@@ -69,31 +74,45 @@ class SpansView(View):
     def __init__(self, nav: Navigator) -> None:
         super().__init__(nav)
         self.names = SortableGrid(moved=self._name_chosen, opened=lambda _: self.enter(self.spans))
+        self.paths = Tree(moved=self._path_chosen, opened=self._open_path)
+        self.paths.display = False
         self.spans = Grid(moved=self._span_chosen, opened=self._open_span)
         self.histogram = Grid(opened=lambda _: self._select_bar(), id="histogram")
-        self.panes = [self.names, self.spans, self.histogram]
+        self.panes = [self.names, self.paths, self.spans, self.histogram]
         self._below = Horizontal(self.spans, self.histogram)
         self._summary: list[dict[str, Any]] = []
         self._selected = np.zeros(0, np.int64)
         self._list: SpanList | None = None
         self._name = ""
+        self._tree: SpanTree | None = None
+        self._path = -1
         self._entered_early = False
         """The user went to the spans before they were listed, so the cursor has yet to follow."""
 
     def compose(self) -> ComposeResult:
-        yield from (self.names, self._below)
+        yield from (self.names, self.paths, self._below)
+
+    @property
+    def _top(self) -> LineList:
+        return self.paths if self.paths.display else self.names
 
     @property
     def opens(self) -> str:
-        return "list" if self.pane is self.names else "select" if self.pane is self.histogram else "open"
+        return "list" if self.pane is self._top else "select" if self.pane is self.histogram else "open"
 
     def on_resize(self) -> None:
         self._share_height()
 
     def _share_height(self) -> None:
-        self._below.display = self.spans.display = self.histogram.display = self.names.count > 0
-        most = max((self.size.height or self.nav.size.height) // 3, 3)
-        self.names.styles.height = min(self.names.count + 1, most) if self.names.count else "1fr"
+        """A tree takes more of the screen while it has the keys."""
+        top, height = self._top, self.size.height or self.nav.size.height
+        self._below.display = self.spans.display = self.histogram.display = top.count > 0
+        most = max(height * 3 // 4 if self.pane is self.paths else height // 3, 3)
+        top.styles.height = min(top.count + 1 + bool(top.caption), most) if top.count else "1fr"
+
+    def activate(self, pane: LineList | None) -> None:
+        super().activate(pane)
+        self._share_height()
 
     def enter(self, pane: LineList) -> None:
         self.activate(pane)
@@ -102,31 +121,47 @@ class SpansView(View):
             self._span_chosen(self.spans.cursor)
 
     def take_settings(self, old: SpansView) -> None:
-        self._name, self._pane = old._name, self.panes[old.panes.index(old.pane or old.names)]
+        self._name = old._name
+        self._pane = (
+            self.spans if old.pane is old.spans else self.histogram if old.pane is old.histogram else None
+        )
+        self.names.display, self.paths.display = old.names.display, old.paths.display
 
     def load(self) -> None:
         scope = self.state.scope
         self._entered_early, pane = False, self._pane
         self._forget()
 
-        def work(progress: Progress) -> tuple[list[dict[str, Any]], Array]:
+        def by_name(progress: Progress) -> Callable[[], None]:
             selection = scope.selection(progress)
-            return ask("spans_summary").answer(selection).frame().to_dicts(), selected_spans(selection)
+            rows = ask("spans_summary").answer(selection)
+            frame = rows.frame([column for column in rows.columns if column.name in _SUMMARY_KEYS])
+            return partial(self._summed, frame.to_dicts(), selected_spans(selection))
 
-        def done(result: tuple[list[dict[str, Any]], Array]) -> None:
-            self._summed(result)
+        def by_path(progress: Progress) -> Callable[[], None]:
+            model, which = scope.model, selected_spans(scope.selection(progress))
+            tree = SpanTree.of(model.graph.spans, model.nesting, which)
+            overlap_ns = side_by_side_ns(model.graph.spans, model.nesting, which)
+            return partial(self._show_tree, tree, tree_roots(tree), overlap_ns)
+
+        def done(show: Callable[[], None]) -> None:
+            show()
             self.activate(pane)
 
-        self.compute("Summing up spans", work, done)
+        # `compute` speaks through the first pane.
+        self.panes[:2] = [self._top, self.names if self.paths.display else self.paths]
+        self.paths.caption = ""
+        self.compute("Summing up spans", by_path if self.paths.display else by_name, done)
         self._share_height()
 
     def _forget(self) -> None:
         self._list = None
+        self.jobs.drop((self, "list"))
         self.spans.clear("")
         self.histogram.clear("")
 
-    def _summed(self, result: tuple[list[dict[str, Any]], Array]) -> None:
-        self._summary, self._selected = result
+    def _summed(self, summary: list[dict[str, Any]], selected: Array) -> None:
+        self._summary, self._selected = summary, selected
         rows, names = self._summary, [row["name"] for row in self._summary]
         columns = [GridColumn("name", least=20, keep_end=True, sort_by=np.array(names, str))]
         for key, title in _NUMBERS.items():
@@ -139,6 +174,19 @@ class SpansView(View):
         self._share_height()
         if rows:
             self._name_chosen(cursor)
+
+    def _show_tree(self, tree: SpanTree, roots: list[Branch], overlap_ns: int) -> None:
+        self._tree, self.paths.empty_text = tree, self._why_empty()
+        notes = ["~ nested by a guess"] if tree.guessed.any() else []
+        notes += [f"children overlap by {duration_text(overlap_ns)}"] if overlap_ns else []
+        self.paths.caption = "; ".join(["by path of names", *notes]) if roots else ""
+        self.paths.show_tree(TREE_COLUMNS, roots)
+        # Back to the same path after a change of scope, or else to the name that the list was on.
+        shown = [branch.value for branch in self.paths.branches]
+        named = [path for path in shown if path is not None and tree.name(path) == self._name]
+        if named:
+            self.paths.place(shown.index(self._path if self._path in named else named[0]))
+        self._path_chosen(self.paths.cursor)
 
     def _why_empty(self) -> str:
         if not (count := len(self.model.graph.spans)):
@@ -158,15 +206,33 @@ class SpansView(View):
     def _name_chosen(self, at: int) -> None:
         model, selected, name = self.model, self._selected, self._summary[at]["name"]
         if self._list is None or self._list.name != name:
-            self._name = name
+            self._list_spans(name, partial(SpanList.of, model, selected, name))
+
+    def _path_chosen(self, _: int) -> None:
+        self._share_height()
+        tree, path = self._tree, self.paths.branch.value if self.paths.branch else None
+        if tree is None or path is None:
             self._forget()
-            self.jobs.start(
-                (self, "list"),
-                "Sorting spans",
-                lambda _: SpanList.of(model, selected, name),
-                self._listed,
-                cancelled=lambda: self.spans.clear("Cancelled. j or k on a name starts again."),
-            )
+        elif self._list is None or path != self._path:
+            self._path = path
+            self._list_spans(tree.name(path), partial(SpanList.of_path, self.model, tree, path))
+
+    def _open_path(self, _: int) -> None:
+        if self._list and not len(self._list.spans):
+            self.paths.toggle()
+        else:
+            self.enter(self.spans)
+
+    def _list_spans(self, name: str, work: Callable[[], SpanList]) -> None:
+        self._name = name
+        self._forget()
+        self.jobs.start(
+            (self, "list"),
+            "Sorting spans",
+            lambda _: work(),
+            self._listed,
+            cancelled=lambda: self.spans.clear("Cancelled. j or k on a name starts again."),
+        )
 
     def _listed(self, found: SpanList) -> None:
         self._list = found
@@ -177,6 +243,7 @@ class SpansView(View):
             if found.doubtful
             else "No span is whole."
         )
+        self.spans.empty_text = "None of these is selected. The row leads to some below it."
         first = RowEvents.of_spans(self.model.graph, found.spans[:_SAMPLED_SPANS])
         columns = _ABOUT_COLUMNS if (headline_events(self.model, first) >= 0).any() else _SPAN_COLUMNS
         self.spans.show(columns, len(found.spans), partial(self._span_cells, found))
@@ -190,7 +257,7 @@ class SpansView(View):
 
     def _span_cells(self, found: SpanList, at: int) -> list[Cell]:
         model, table, span = self.model, self.model.graph.spans, found.spans[at]
-        row, node = self._first_row(span), int(table.node[span])
+        row, node = first_row(model, span), int(table.node[span])
         about = None
         if self.spans.columns is _ABOUT_COLUMNS:
             (about,) = headlines(model, RowEvents.of_spans(model.graph, found.spans[at : at + 1]))
@@ -201,7 +268,9 @@ class SpansView(View):
             [(model.names.short(node), IDENTITY)]
             if node >= 0
             else f"tid {words.id_text(model.timeline.tid[row])}",
-            about[1][:CELL_CHARACTERS] if about else words.event_summary(model, row),
+            about[1][:CELL_CHARACTERS]
+            if about
+            else span_subject(model, span) or words.event_summary(model, row),
         ]
 
     def _bar_cells(self, found: SpanList, at: int) -> list[Cell]:
@@ -210,20 +279,16 @@ class SpansView(View):
         label = round_duration(own.low_ns).replace("us", "µs")
         return [label, f"{len(own.spans):,}" if own.spans else "", bar(len(own.spans) / most, width)]
 
-    def _first_row(self, span: int) -> int:
-        return int(self.model.graph.spans.first_row(np.array([span]))[0])
-
     def _span_chosen(self, at: int) -> None:
-        if self._list:
+        if self._list and len(self._list.spans):
             span = self._list.spans[at]
             node = int(self.model.graph.spans.node[span])
-            self.state.move(self._first_row(span), node if node >= 0 else None)
+            self.state.move(first_row(self.model, span), node if node >= 0 else None)
 
     def _open_span(self, at: int) -> None:
         self._span_chosen(at)
         if self._list:
-            has_activity = self.model.graph.spans.node[self._list.spans[at]] >= 0
-            self.nav.go(self.state.row, self.state.node, view="chain" if has_activity else "events")
+            self.nav.go(self.state.row, self.state.node, view="chain")
 
     def counted_events(self) -> CountedEvents | None:
         """The Starts and Stops of a name, of a bar, or of a span and those that are as slow."""
@@ -256,32 +321,37 @@ class SpansView(View):
 
     def extent(self) -> Window | None:
         """The span under the cursor, or from the other panes the slowest."""
-        if not self._list or not self._list.whole or self.pane is self.spans:
-            return None
-        table, time_ns, span = self.model.graph.spans, self.model.timeline.time_ns, self._list.spans[0]
-        return int(time_ns[table.start[span]]), int(time_ns[table.stop[span]])
+        return span_extent(self.model, self.span)
 
-    def subject(self) -> tuple[str, Callable[[Progress], Array | None]]:
+    @property
+    def span(self) -> int:
+        """The one that `extent` is of, or -1. Only in the list of spans is the shared cursor on its Start."""
+        if self._list and self.pane is self.spans and self.spans.count:
+            return int(self._list.spans[self.spans.cursor])
+        return int(self._list.spans[0]) if self._list and self._list.whole else -1
+
+    def subject(self) -> tuple[str, Callable[[Progress], Subjects]]:
         if not (found := self._list):
             return super().subject()
-        return f"{len(found.spans):,} {found.name}", lambda _: self._activities(found.spans)
+        graph = self.model.graph
+        return f"{len(found.spans):,} {found.name}", lambda _: Subjects.of_spans(graph, found.spans)
 
-    def _activities(self, spans: Array) -> Array:
-        nodes = self.model.graph.spans.node[spans]
-        return distinct(nodes[nodes >= 0])
+    @action("v", "Switch between spans by name and their tree", hint="tree")
+    def switch_tree(self) -> None:
+        self.names.display, self.paths.display = self.paths.display, self.names.display
+        self._pane = self._top
+        self.load()
 
     @action("w", "Why slow: the slowest 1%, or this span or bar and slower", hint="why slow")
     def why(self) -> None:
-        if not (found := self._list) or not found.whole:
+        # Where there are only doubtful pairs, those are explained, and the answer says what they are.
+        if not (found := self._list) or not (whole := found.whole or found.doubtful):
             raise UsageError("There is no whole span to explain")
-        if self.pane is self.histogram:
+        if self.pane is self.histogram and found.bars:
             count = found.bars[self.histogram.cursor].spans.stop
         elif self.pane is self.spans:
-            count = min(self.spans.cursor + 1, found.whole)
+            count = min(self.spans.cursor + 1, whole)
         else:
-            count = found.whole if 2 * len(found.spans) <= found.in_trace else math.ceil(found.whole / 100)
-        spans = found.spans[:count]
-        if (self.model.graph.spans.node[spans] < 0).all():
-            raise UsageError(f"{found.name} spans have no activity, so they have no steps to compare")
+            count = whole if 2 * len(found.spans) <= found.in_trace else math.ceil(whole / 100)
         what = f"the {count:,} slowest {found.name}" if count > 1 else f"the slowest {found.name}"
-        explain_slowness(self.nav, what, self._activities(spans))
+        explain_slowness(self.nav, what, Subjects.of_spans(self.model.graph, found.spans[:count]))
