@@ -39,7 +39,7 @@ def test_the_tree_outlives_a_reload_and_says_why_it_is_empty(path):
 
 def test_a_chain_has_parents_above_and_children_and_events_below(path):
     with navigate(path) as ui:
-        ui.press("3", "v", "enter", "enter").line_with("◆ ~Compile")
+        ui.press("3", "v", "enter", "2").line_with("◆ ~Compile")
         assert "Build" in ui.lines[ui.lines.index(ui.line_with("◆")) - 1]
         ui.press("k", "enter").line_with("◆ Build", "~505 µs")
         for label in ("· Locking", "· Locked", "~Link", "· Build stop"):

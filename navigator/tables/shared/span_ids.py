@@ -7,6 +7,7 @@ import re
 import numpy as np
 
 from decoders.base.errors import UsageError
+from decoders.schemas.model import Form
 from navigator.graph.spans.inside import span_around
 from navigator.model import Model
 from navigator.query.columns.duration import span_at
@@ -34,9 +35,10 @@ def span_name(model: Model, span: int) -> str:
 def span_subject(model: Model, span: int) -> str:
     """What tells it from others of its name: a text that its halves pair by, its URL or file, or nothing."""
     spans, row = model.graph.spans, first_row(model, span)
-    fields = model.payloads.event(row).fields
+    fields, paths = model.payloads.event(row).fields, model.payloads.schema(row).paths
     for key in spans.paired_by[spans.way[span]].split(", "):
-        if isinstance(fields.get(name := key.partition(" = ")[0]), str):
+        name = key.partition(" = ")[0]
+        if name in fields and name in paths and paths[name][-1].form in (Form.UTF16, Form.ANSI):
             return field_text(model, row, name)[:CELL_CHARACTERS]
     (about,) = headlines(model, RowEvents.of_spans(model.graph, np.array([span])))
     return about[1][:CELL_CHARACTERS] if about else ""

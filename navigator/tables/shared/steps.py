@@ -143,7 +143,8 @@ def steps(model: Model, nodes: Array, spans: Array | None = None) -> Steps:
         ends = np.flatnonzero(found.owner[1:] == found.owner[:-1]) + 1
         return found.row[ends - 1], found.row[ends], found.time_ns[ends] - found.time_ns[ends - 1]
 
-    parts = list(in_parallel(of_batch, range(0, max(len(nodes), 1), _BATCH)))
+    none = np.zeros(0, np.int64)
+    parts = [(none, none, none), *in_parallel(of_batch, range(0, len(nodes), _BATCH))]
     if spans is not None and len(spans):
         _, start_row, end_row = _span_steps(model, spans)
         # A span with nothing inside is a step of its parent too, and counts once.

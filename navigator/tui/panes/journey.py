@@ -103,6 +103,8 @@ class JourneyPane(Grid):
         self.empty_text = self._why_empty
         longest_ns = max((step.delta_ns for step in self.steps), default=0)
         slowest = next((at for at, step in enumerate(self.steps) if step.delta_ns == longest_ns), 0)
+        if len(self.steps) == 2 and self._shown and self._shown[0] == "span":
+            slowest = 0  # Its one step is the span itself, which stands at its Start.
         self.top = 0
         self.show(
             _COLUMNS, len(self.steps), partial(self._step_cells, model, max(longest_ns, 1)), cursor=slowest

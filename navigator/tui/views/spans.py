@@ -288,7 +288,8 @@ class SpansView(View):
     def _open_span(self, at: int) -> None:
         self._span_chosen(at)
         if self._list:
-            self.nav.go(self.state.row, self.state.node, view="chain")
+            has_activity = self.model.graph.spans.node[self._list.spans[at]] >= 0
+            self.nav.go(self.state.row, self.state.node, view="chain" if has_activity else "events")
 
     def counted_events(self) -> CountedEvents | None:
         """The Starts and Stops of a name, of a bar, or of a span and those that are as slow."""
