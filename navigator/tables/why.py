@@ -13,10 +13,14 @@ from navigator.base.percentiles import percentiles
 from navigator.base.units import duration_text
 from navigator.base.value_types import ValueType
 from navigator.graph.cpu_time import cpu_holders
+from navigator.graph.waiting.critical_path import paths_to_events
 from navigator.model import Model
 from navigator.query import Selection
 from navigator.query.columns.duration import span_at
+from navigator.system.scheduling.states import has_switches
 from navigator.tables import Column, Rows, Table
+from navigator.tables.shared.path_texts import main_parts_text
+from navigator.tables.shared.paths import is_detached
 from navigator.tables.shared.remarks import drop_remarks, guess_remarks, trail_remarks
 from navigator.tables.shared.selected import Subjects
 from navigator.tables.shared.span_ids import span_id, span_name, span_subject
@@ -26,6 +30,7 @@ from navigator.tables.shared.steps import Steps, span_steps, steps
 SAMPLE = 100_000
 """Past this many activities on either side, an evenly spaced sample stands for them."""
 _LEAST_SHARE = 0.1
+_FOLLOWED_CLAIMS, _FOLLOWED_CASES = 10, 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +66,12 @@ def make(selection: Selection) -> Rows:
     claims = sorted((claim for each in compared for claim in each.claims), key=lambda c: -c.row["extra_ns"])
     if claims:
         claims[0].row["held_by"] = _held_by(model, claims[0].end_rows, claims[0].delta_ns)
+    for claim in claims[:_FOLLOWED_CLAIMS] if has_switches(model) else []:
+        claim.row["waited_for"] = _waited_for(model, claim)
+    frame = pl.DataFrame([claim.row for claim in claims], TABLE.schema)
+    is_telling = {"name": frame["name"].n_unique() > 1, "waited_for": frame["waited_for"].count() > 0}
     return Rows.of_frame(
-        pl.DataFrame([claim.row for claim in claims], TABLE.schema),
+        frame,
         lambda at: claims[at].events,
         empty="",
         remarks=[
@@ -73,7 +82,7 @@ def make(selection: Selection) -> Rows:
             *trail_remarks(model, nodes),
             *span_step_remarks(model, subjects.spans),
         ],
-        hidden=["name"] if len({claim.row["name"] for claim in claims}) < 2 else [],
+        hidden=[name for name, tells in is_telling.items() if not tells],
     )
 
 
@@ -175,8 +184,9 @@ def _median_length_ns(model: Model, nodes: Array) -> int:
     return int(np.median(model.graph.end_ns(nodes) - model.graph.start_ns(nodes)))
 
 
-def _sample(nodes: Array) -> Array:
-    return nodes if len(nodes) <= SAMPLE else nodes[np.arange(SAMPLE) * len(nodes) // SAMPLE]
+def _sample(values: Array, most: int | None = None) -> Array:
+    most = most or SAMPLE
+    return values if len(values) <= most else values[np.arange(most) * len(values) // most]
 
 
 def _claims(slow: Steps, usual: Steps) -> list[_Claim]:
@@ -195,7 +205,7 @@ def _claims(slow: Steps, usual: Steps) -> list[_Claim]:
 
 def _claim(step: str, found: Steps, cases: Array, typical_ns: int, selected_ns: int) -> _Claim:
     row: dict[str, Any] = {"step": step, "typical_ns": typical_ns, "selected_ns": selected_ns}
-    row |= {"extra_ns": selected_ns - typical_ns, "count": len(cases), "held_by": None}
+    row |= {"extra_ns": selected_ns - typical_ns, "count": len(cases), "held_by": None, "waited_for": None}
     events = np.r_[found.start_row[cases], found.end_row[cases]]
     return _Claim(row, events, found.end_row[cases], found.delta_ns[cases])
 
@@ -210,6 +220,18 @@ def _held_by(model: Model, end_rows: Array, delta_ns: Array) -> str | None:
     return ", ".join(f"{name} {share:.0%}" for name, share in shares if share >= 0.05) or None
 
 
+def _waited_for(model: Model, claim: _Claim) -> str | None:
+    """Where the critical paths of the step's cases spent their time."""
+    graph, cases = model.graph, _sample(np.arange(len(claim.end_rows)), _FOLLOWED_CASES)
+    end_rows = claim.end_rows[cases]
+    if (span := span_at(model, int(end_rows[0]))) >= 0 and is_detached(model, span):
+        return None
+    end_ns = graph.standing_ns(end_rows)
+    return main_parts_text(
+        model, paths_to_events(graph, model, end_rows, end_ns - claim.delta_ns[cases], end_ns)
+    )
+
+
 TABLE = Table(
     "why",
     "Find the steps that make the selected activities or spans slower than others of their name.",
@@ -221,6 +243,11 @@ TABLE = Table(
         Column("extra_ns", ValueType.DURATION, "The difference."),
         Column("count", ValueType.COUNT, "How often the selected journeys took it."),
         Column("held_by", ValueType.TEXT, "For the worst step: what had the CPU meanwhile."),
+        Column(
+            "waited_for",
+            ValueType.TEXT,
+            "With context switches: the main parts of the step's critical paths. ~ marks a guess.",
+        ),
         Column("name", ValueType.TEXT, "The name of the activities or spans that it slows."),
     ],
     key=["step", "name"],

@@ -180,21 +180,29 @@ def field_values(model: Model, row: int, path: str) -> list[Any]:
 
 def value_text(model: Model, row: int, field: Field, value: Any, *, full: bool = False) -> str:
     """A number's reading, the time of ticks or an address's name stands for it, or with `full` follows it."""
-    text, reading = plain_text(value), None
+    return _value_texts(model, row, field, [value], full)[0]
+
+
+def _value_texts(model: Model, row: int, field: Field, values: list[Any], full: bool) -> list[str]:
+    readings: list[str | None] = [None] * len(values)
     if field.names:
-        reading = field.names.reading(value, field.size)
+        readings = [field.names.reading(value, field.size) for value in values]
     elif field.ticks:
-        reading = tick_label(model.timeline, row, field.ticks, value)
+        readings = [tick_label(model.timeline, row, field.ticks, value) for value in values]
     elif field.is_address:
-        reading = model.addresses.text(int(value, 16) if isinstance(value, str) else value, row)
-        reading = None if reading.startswith("0x") else reading
-    return text if not reading else f"{reading} ({text})" if full else reading
+        # All at once: an array may hold thousands.
+        names = model.addresses.texts(
+            [int(each, 16) if isinstance(each, str) else each for each in values], row
+        )
+        readings = [None if name.startswith("0x") else name for name in names]
+    pairs = zip(map(plain_text, values), readings, strict=True)
+    return [text if not reading else f"{reading} ({text})" if full else reading for text, reading in pairs]
 
 
 def field_text(model: Model, row: int, path: str, *, full: bool = False) -> str:
     chain, values = model.payloads.schema(row).paths[path], field_values(model, row, path)
     shown = values if full else values[: CELL_CHARACTERS // 2]
-    text = ", ".join(value_text(model, row, chain[-1], value, full=full) for value in shown)
+    text = ", ".join(_value_texts(model, row, chain[-1], shown, full))
     return f"[{text}]" if _is_array(chain) else text
 
 

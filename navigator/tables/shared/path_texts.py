@@ -102,16 +102,12 @@ def state_totals_text(path: Path, *, lengths: bool = True) -> str:
 
 def main_parts_text(model: Model, path: Path) -> str | None:
     """Such as "disk 79%: read of x.db; ready 15%: CPU held by hog.exe 304". A guess starts with `~`."""
-    whole_ns = int(path.duration_ns.sum())
-    parts = [part for part in parts_of(model, path) if part.state != "unknown"]
-    return (
-        "; ".join(
-            f"{'' if part.evidence == 'exact' else '~'}{part.state} {_share_text(part.total_ns / whole_ns)}: {part.what}"
-            for rank, part in enumerate(parts[:_NAMED_PARTS])
-            if not rank or part.total_ns >= _NOTABLE_SHARE * whole_ns
-        )
-        or None
-    )
+    whole_ns, texts = int(path.duration_ns.sum()), list[str]()
+    for part in [part for part in parts_of(model, path) if part.state != "unknown"][:_NAMED_PARTS]:
+        if not texts or part.total_ns >= _NOTABLE_SHARE * whole_ns:
+            mark = "" if part.evidence == "exact" else "~"
+            texts.append(f"{mark}{part.state} {_share_text(part.total_ns / whole_ns)}: {part.what}")
+    return "; ".join(texts) or None
 
 
 def _share_text(share: float) -> str:

@@ -20,6 +20,8 @@ from navigator.system.scheduling.states import has_switches, thread_states
 from navigator.tables import Parameter, Takes
 from navigator.tables.shared.calls import Window, measured_window
 from navigator.tables.shared.remarks import resolved
+from navigator.tables.shared.span_ids import resolved_span, span_id
+from navigator.tables.shared.span_remarks import span_choice_remarks
 from navigator.tables.shared.threads import (
     NO_READY_EVENTS,
     has_ready_events,
@@ -36,6 +38,9 @@ ACTIVITY = Parameter(
 TID = Parameter("tid", Takes.COUNT, "A thread, over the filter's time range.")
 TO = Parameter("to", Takes.COUNT, "The index of an event: what led up to it, over the filter's time range.")
 SUBJECTS = [ACTIVITY, TID, TO]
+_DETACHED = (
+    "this span is asynchronous: the path is of whatever logged its Stop, which may have done other work"
+)
 
 
 class AskedPath(NamedTuple):
@@ -92,6 +97,11 @@ def step_events(model: Model, path: Path) -> Array:
     return rows[rows >= 0]  # type: ignore[no-any-return]
 
 
+def is_detached(model: Model, span: int) -> bool:
+    """Whether it has neither an activity nor a thread of its own, as a queued request has not."""
+    return bool(model.graph.spans.node[span] < 0 and not model.nesting.holds_thread[span])
+
+
 def lifetime(model: Model, thread: int) -> Window:
     """As far as the switches cover it."""
     states = thread_states(model)
@@ -123,10 +133,18 @@ def _thread_stretch(selection: Selection, tid: int) -> tuple[int, Window, list[s
 def _activity_stretch(model: Model, activity: str) -> tuple[int, Window, list[str]]:
     """Its last event, its time, and remarks on how the name was read."""
     graph, time_ns = model.graph, model.timeline.time_ns
-    node, asides = resolved(model, activity)
-    span = int(graph.span[node])
+    if (span := resolved_span(model, activity)) is not None:
+        if graph.spans.status[span] > kinds.LINKED:
+            raise UsageError(
+                f"{span_id(model, span)} lacks its Start or its Stop, so it has no stretch of time"
+            )
+        node, asides = -1, span_choice_remarks(model, span)
+    else:
+        node, asides = resolved(model, activity)
+        span = int(graph.span[node])
     if span >= 0 and graph.spans.status[span] <= kinds.LINKED:
         start, stop = graph.spans.start[span], graph.spans.stop[span]
+        asides += [_DETACHED] if is_detached(model, span) else []
         return int(stop), (int(time_ns[start]), int(time_ns[stop])), asides
     nodes = np.array([node])
     row = graph.first[node] if graph.is_run(node) else graph.last[node]

@@ -101,6 +101,7 @@ def explain_slowness(nav: Navigator, what: str, selected: Subjects) -> None:
             return
         worst = sheet.values(0)
         held = f"During {worst['step']}, the CPU was held by: {worst['held_by']}" if worst["held_by"] else ""
+        held += f"\nIts critical path: {worst['waited_for']}" if worst.get("waited_for") else ""
         numbers = _numbers("typical", "these", "extra", "times")
         _offer_steps(nav, f"What slows {what}", sheet, selected, numbers, cells, held)
 
