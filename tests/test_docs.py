@@ -133,6 +133,8 @@ def run(lab, tmp_path, monkeypatch):
     def real(word):
         if word in ("pktmon.etl", "pktmon-win11.etl", "http-server.etl", "kernel-network.etl"):
             return shared(f"traces/{word}")
+        if word in ("dotnet-x64.etl.zip", "dpc-isr-win7.etl"):
+            return shared(f"traces/{word}")
         if word == "http-server.man":
             return shared(f"schemas/{word}")
         if word in ("labnic.sys", "/mnt/lab/Windows/System32"):
