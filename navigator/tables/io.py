@@ -18,9 +18,11 @@ from navigator.system.io.operations import KIND_NAMES
 from navigator.tables import Audience, Column, Parameter, Reader, Rows, Table, Takes
 from navigator.tables.shared.calls import MACHINE
 from navigator.tables.shared.operations import (
+    SHORT_NAME,
     gap_remarks,
     no_operations_reason,
     process_texts,
+    short_names,
     watch_remarks,
     watching,
 )
@@ -56,6 +58,10 @@ def make(selection: Selection, longest: int | None) -> Rows:
         names = [None if code < 0 else STATUS_NAMES["ntstatus"].reading(code, 4) for code in codes.tolist()]
         return pl.Series(names, dtype=pl.String).gather(numbers)
 
+    def clause_at(at: int) -> str:
+        first, *others = sorted(io.events(which[at : at + 1]).tolist())
+        return f"index in ({first}, {others[0]})" if others else f"index == {first}"
+
     is_assumed = (own.is_file_assumed | own.is_thread_assumed)[which]
     readers: dict[str, Reader] = {
         "start_ns": lambda at: own.start_ns[which[at]],
@@ -73,6 +79,7 @@ def make(selection: Selection, longest: int | None) -> Rows:
         "offset": number(own.offset),
         "index": lambda at: own.rows[which[at]],
     }
+    readers["short_name"] = lambda at: short_names(pl.Series(readers["file"](at)))
     if model.timeline.machines > 1:
         readers["machine"] = lambda at: model.timeline.machine(own.rows[which[at]])
     is_telling = {"evidence": is_assumed.any(), "status": (own.status[which] > 0).any()}
@@ -84,7 +91,7 @@ def make(selection: Selection, longest: int | None) -> Rows:
         remarks=remarks,
         asides=gap_remarks(model, which),
         hidden=[name for name, tells in is_telling.items() if not tells],
-        clause_at=lambda at: f"index in ({', '.join(map(str, np.sort(io.events(which[at : at + 1]))))})",
+        clause_at=clause_at,
     )
 
 
@@ -99,6 +106,7 @@ TABLE = Table(
         Column(
             "kind", ValueType.CODE, "read, write or flush for a disk; hard-fault; or file- and the operation."
         ),
+        SHORT_NAME,
         Column(
             "bytes", ValueType.COUNT, "What it moved. For a file operation with no end, what it asked for."
         ),
@@ -124,7 +132,7 @@ TABLE = Table(
     details="In a filter, file, kind, bytes, duration, disk, status, process, pid and tid are the "
     "operation's own, and a time range selects those that were under way in it.",
     examples=[
-        "etwnav io dotnet-x64.etl.zip --longest 10",
+        'etwnav io dotnet-x64.etl.zip -f "kind == read" --longest 10',
         'etwnav io dotnet-x64.etl.zip -f "file == clr.dll and duration > 5ms"',
     ],
 )

@@ -18,9 +18,11 @@ from navigator.system.io.operations import KIND_NAMES, LEVEL_NAMES, LEVEL_OF_KIN
 from navigator.tables import Column, Parameter, Rows, Table, Takes
 from navigator.tables.shared.calls import MACHINE
 from navigator.tables.shared.operations import (
+    SHORT_NAME,
     gap_remarks,
     no_operations_reason,
     process_texts,
+    short_names,
     watch_remarks,
     watching,
 )
@@ -111,6 +113,7 @@ def _labels(model: Model, by: str, firsts: Array) -> dict[str, pl.Series]:
     match by:
         case "file":
             labels["file"] = texts_at(io.paths, own.file[firsts])
+            labels["short_name"] = short_names(labels["file"]).fill_null("(no file)")
         case "process":
             labels["process"] = process_texts(model, firsts)
             labels["pid"] = nullable(own.pid[firsts], own.pid[firsts] == NO_ID)
@@ -132,6 +135,7 @@ TABLE = Table(
         Column("disk", ValueType.INTEGER, "With --by disk."),
         Column("process", ValueType.TEXT, "With --by process: the issuer."),
         Column("pid", ValueType.INTEGER, "Its ID."),
+        SHORT_NAME,
         Column("count", ValueType.COUNT, "Operations."),
         Column("bytes", ValueType.COUNT, "What they read and wrote."),
         Column("total_ns", ValueType.DURATION, "The sum of their durations, which may overlap."),
@@ -144,5 +148,5 @@ TABLE = Table(
     parameters=[_BY],
     variant_of="io",
     chosen_by=[_BY],
-    examples=["etwnav io dotnet-x64.etl.zip --by file --limit 10"],
+    examples=['etwnav io dotnet-x64.etl.zip -f "kind == write" --by file'],
 )

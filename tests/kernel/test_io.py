@@ -147,8 +147,10 @@ def test_the_navigator_filters_by_path_and_opens_an_operation():
     with navigate(shared(DOTNET)) as ui:
         ui.press("&", *"path==clr.dll", "enter", "O", *"io", "enter")
         assert set(column(ui, "file")) == {CLR}
+        assert "clr.dll" in ui.text.splitlines()[5], "the name is on an 80-column screen"
         ui.press("enter")
-        assert "DiskIO/Read" in ui.text or "HardFault" in ui.text
+        assert "index" in ui.text
+        assert "Read" in ui.text or "HardFault" in ui.text
 
 
 # Layouts

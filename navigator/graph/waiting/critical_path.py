@@ -145,7 +145,9 @@ def _follow_threads(graph: Graph, system: System, legs: _Legs) -> tuple[list[Pat
     # Before a thread began, the path is that of the one that started it.
     was_started = (known.since_row[legs.thread] > 0) & (states.state[first + 2] == State.READY)
     found = states.between(legs.thread, legs.start_ns, legs.end_ns)
-    inside = replace(rows_of(legs, found.stretch), start_ns=found.start_ns, end_ns=found.end_ns, piece=found.piece)
+    inside = replace(
+        rows_of(legs, found.stretch), start_ns=found.start_ns, end_ns=found.end_ns, piece=found.piece
+    )
     pieces = concatenated([inside, rows_of(before, was_started & (before.end_ns > before.start_ns))])
 
     state = np.minimum(states.state[pieces.piece], State.UNKNOWN)
@@ -157,7 +159,9 @@ def _follow_threads(graph: Graph, system: System, legs: _Legs) -> tuple[list[Pat
     goes_on = ~is_disk & ((wakers.thread >= 0) | (wakers.call >= 0)) & (wakers.row < waits.before_row)
     on_disk = replace(waits, evidence=_weakened(waits.evidence, wakers.is_disk_inferred))
     steps = [
-        _steps(replace(rows_of(before, ~was_started), piece=np.full((~was_started).sum(), -1)), PathState.UNKNOWN),
+        _steps(
+            replace(rows_of(before, ~was_started), piece=np.full((~was_started).sum(), -1)), PathState.UNKNOWN
+        ),
         _steps(replace(after, piece=np.full(len(after), -1)), PathState.UNKNOWN),
         _steps(rows_of(pieces, state != State.WAITING), state[state != State.WAITING]),
         _steps(rows_of(on_disk, is_disk), PathState.DISK, wakers.disk[is_disk]),

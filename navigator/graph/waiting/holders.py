@@ -50,7 +50,9 @@ def interrupted_ns(graph: Graph, system: System, window: tuple[int, int]) -> Arr
     """By thread: how much of its running time in a window ISRs and DPCs took."""
     runs, calls = cpu_runs(system), outer_calls(graph, *window)
     rows = graph.call_rows[calls]
-    entry_ns, exit_ns = (np.clip(ns, *window) for ns in (graph.call_entry_ns[calls], graph.timeline.time_ns[rows]))
+    entry_ns, exit_ns = (
+        np.clip(ns, *window) for ns in (graph.call_entry_ns[calls], graph.timeline.time_ns[rows])
+    )
     found = runs.between(graph.timeline.lane(rows), entry_ns, exit_ns)
     threads, totals_ns = runs.thread[found.piece], np.zeros(len(system.inventory.threads), np.int64)
     np.add.at(totals_ns, threads[threads >= 0], (found.end_ns - found.start_ns)[threads >= 0])
@@ -60,7 +62,9 @@ def interrupted_ns(graph: Graph, system: System, window: tuple[int, int]) -> Arr
 def call_labels(graph: Graph, system: System, calls: Array) -> tuple[Array, list[str]]:
     """A number for each, and names such as "DPC ndis.sys"."""
     modules, names = module_labels(system, graph.call_image[calls])
-    keys, numbers = np.unique(graph.kind[graph.call_nodes(calls)] * np.int64(len(names)) + modules, return_inverse=True)
+    keys, numbers = np.unique(
+        graph.kind[graph.call_nodes(calls)] * np.int64(len(names)) + modules, return_inverse=True
+    )
     parts = (divmod(key, len(names)) for key in keys.tolist())
     return numbers, [f"{graph.kind_names[kind].upper()} {names[module]}" for kind, module in parts]
 
@@ -79,7 +83,9 @@ def holders(
     names = [special.get(thread) or thread_label(system, thread) for thread in threads.tolist()]
     call_numbers, call_names = call_labels(graph, system, calls.holder)
     stretch = np.r_[found.stretch, found.stretch[calls.stretch]]
-    keys, numbers = np.unique(stretch << 32 | np.r_[thread_numbers, call_numbers + len(names)], return_inverse=True)
+    keys, numbers = np.unique(
+        stretch << 32 | np.r_[thread_numbers, call_numbers + len(names)], return_inverse=True
+    )
     held_ns = np.zeros(len(keys), np.int64)
     np.add.at(held_ns, numbers, np.r_[thread_ns, calls.held_ns])
     keys, held_ns = keys[held_ns > 0], held_ns[held_ns > 0]

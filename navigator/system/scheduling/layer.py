@@ -113,7 +113,9 @@ class ThreadStates(Pieces):
     def edges_ns(self, thread: int, window: tuple[int, int]) -> tuple[slice, Array]:
         """One thread's pieces that touch a window, and their edges cut to it."""
         low, high = self.offsets[thread : thread + 2].tolist()
-        first, last = self.start_ns[low + 1 : high - 1].searchsorted((window[0] - 1, window[1]), "right") + low
+        first, last = (
+            self.start_ns[low + 1 : high - 1].searchsorted((window[0] - 1, window[1]), "right") + low
+        )
         return slice(first, last + 1), np.clip(self.start_ns[first : last + 2], *window)
 
     def totals_ns(self, threads: Array, window: tuple[int, int]) -> Array:

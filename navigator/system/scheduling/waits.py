@@ -59,8 +59,12 @@ def waits_of(system: System, threads: Array | None, window: tuple[int, int] | No
     else:
         parts = [np.zeros(0, np.int64)]
         for thread in range(len(states.offsets) - 1) if threads is None else threads.tolist():
-            own = states.edges_ns(thread, window)[0] if window else slice(*states.offsets[thread : thread + 2])
-            parts.append(own.start + np.flatnonzero((states.state[own] == State.WAITING) & (states.row[own] >= 0)))
+            own = (
+                states.edges_ns(thread, window)[0] if window else slice(*states.offsets[thread : thread + 2])
+            )
+            parts.append(
+                own.start + np.flatnonzero((states.state[own] == State.WAITING) & (states.row[own] >= 0))
+            )
         pieces = np.concatenate(parts)
     # The trace's last switch begins a wait of which nothing is known.
     is_kept = states.start_ns[pieces + 1] > states.start_ns[pieces]
@@ -103,7 +107,9 @@ def is_sleep(system: System, waits: Waits) -> Array:
     """A guess at which waits held up no work. Windows logs the same reason for most of either kind."""
     states = thread_states(system)
     reason, duration_ns = reasons(states, waits.piece), waits.duration_ns
-    for_work, for_locks = (np.isin(reason_names(), names)[reason] for names in (_FOR_WORK, _FOR_LOCKS_OR_PAGES))
+    for_work, for_locks = (
+        np.isin(reason_names(), names)[reason] for names in (_FOR_WORK, _FOR_LOCKS_OR_PAGES)
+    )
     # The runs on either side settle most, without a search.
     ran_ns = waits.start_ns - states.start_ns[waits.piece - 1]
     ran_ns += states.start_ns[waits.piece + 3] - states.start_ns[waits.piece + 2]

@@ -10,12 +10,30 @@ from decoders.base.arrays import Array
 from decoders.etl.layout import NO_ID
 from navigator.base.series import nullable, texts_at
 from navigator.base.units import counted
+from navigator.base.value_types import ValueType
 from navigator.model import Model
 from navigator.system.io.combined import all_io, issuing_processes
 from navigator.system.io.operations import Kind
+from navigator.tables import Audience, Column
 
 if TYPE_CHECKING:
     import polars as pl
+
+_NAME_CHARACTERS = 22
+SHORT_NAME = Column(
+    "short_name",
+    ValueType.TEXT,
+    "The file without its folder. The last column has all.",
+    Audience.PEOPLE,
+    "name",
+)
+
+
+def short_names(paths: pl.Series) -> pl.Series:
+    """A narrow screen has no room for the folders. A long name loses its middle."""
+    names = paths.str.extract(r"([^\\]+\\?|^\\+)$")
+    head, tail = _NAME_CHARACTERS - 9, 8
+    return names.str.replace(rf"(?s)^(.{{{head}}}).{{2,}}(.{{{tail}}})$", "${1}…${2}")
 
 
 def process_texts(model: Model, which: Array) -> pl.Series:
