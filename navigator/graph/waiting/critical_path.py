@@ -71,7 +71,7 @@ class Path(_Legs):
 
     @property
     def duration_ns(self) -> Array:
-        return self.end_ns - self.start_ns  # type: ignore[no-any-return]
+        return self.end_ns - self.start_ns
 
     @property
     def is_of_call(self) -> Array:

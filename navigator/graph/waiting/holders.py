@@ -27,7 +27,7 @@ def outer_calls(graph: Graph, start_ns: int, end_ns: int) -> Array:
     """The ISRs and DPCs that touch a window and interrupted no other, so that none of a CPU overlap."""
     first = int(graph.call_rows.searchsorted(np.int32(graph.timeline.time_ns.searchsorted(start_ns))))
     calls = first + np.flatnonzero(graph.call_entry_ns[first:] < end_ns)
-    return calls[graph.call_of(graph.context(graph.call_rows[calls])) < 0]  # type: ignore[no-any-return]
+    return calls[graph.call_of(graph.context(graph.call_rows[calls])) < 0]
 
 
 def interruptions(graph: Graph, lanes: Array, start_ns: Array, end_ns: Array) -> Shares:

@@ -40,7 +40,7 @@ class Waits:
 
     @property
     def duration_ns(self) -> Array:
-        return self.end_ns - self.start_ns  # type: ignore[no-any-return]
+        return self.end_ns - self.start_ns
 
     @classmethod
     def at(cls, states: ThreadStates, pieces: Array) -> Waits:
@@ -74,12 +74,17 @@ def waits_of(system: System, threads: Array | None, window: tuple[int, int] | No
 
 def ready_rows(states: ThreadStates, pieces: Array) -> Array:
     """The ReadyThread event that ended each wait, or -1."""
-    return states.row[pieces + 1]
+    return states.row[pieces + 1]  # type: ignore[no-any-return]
 
 
 def arrival_rows(states: ThreadStates, pieces: Array) -> Array:
     """The switch that next gave each wait's thread a CPU, or -1."""
-    return states.row[pieces + 2]
+    return states.row[pieces + 2]  # type: ignore[no-any-return]
+
+
+def wait_events(states: ThreadStates, pieces: Array) -> tuple[Array, Array, Array]:
+    """The switch that began each wait, and those two."""
+    return states.row[pieces], ready_rows(states, pieces), arrival_rows(states, pieces)
 
 
 def is_open(states: ThreadStates, pieces: Array) -> Array:
@@ -95,7 +100,7 @@ def reason_names() -> list[str]:
 
 
 def reasons(states: ThreadStates, pieces: Array) -> Array:
-    return states.wait_reason[pieces // PIECES_PER_TURN]
+    return states.wait_reason[pieces // PIECES_PER_TURN]  # type: ignore[no-any-return]
 
 
 def issuers(system: System, operations: Operations) -> Array:
