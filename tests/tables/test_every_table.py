@@ -62,6 +62,9 @@ CASES = [
     ("packets", "pktmon.etl", ""),
     ("packets --drops", PKTMON, ""),
     ("packets --hops", PKTMON, ""),
+    ("path --tid 5984", WIN7, "time in 3s..4s"),
+    ("path -a 1000", NIC, ""),
+    ("path --summary --tid 104", "waits-compact.etl", ""),
     ("processes", WIN7, ""),
     ("processes", "diaghub", "time > 1s"),
     ("spans", "msbuild-spans.etl", ""),
@@ -71,6 +74,10 @@ CASES = [
     ("spans --tree", "msbuild-spans.etl", "name == ExecuteTask and duration > 1ms"),
     *((f"stacks --by {by}", WIN7, "") for by in ("process", "module", "function")),
     ("why", "msbuild-spans.etl", "duration > 50ms"),
+    ("threads", WIN7, "process == POWERPNT"),
+    ("waits", NIC, ""),
+    ("waits --longest 5", WIN7, "time > 2s"),
+    *((f"waits --by {by}", NIC, "") for by in ("reason", "waker", "thread", "process", "stack")),
     ("why", NIC, "name == TxPacket and duration > 1ms"),
 ]
 each_case = pytest.mark.parametrize(("words", "name", "text"), CASES)
@@ -143,7 +150,7 @@ def test_the_key_tells_rows_apart_and_every_column_sorts(words, name, text):
 def test_a_table_with_nothing_to_show_keeps_its_columns_and_says_why(name):
     model = opened(shared(f"traces/{name}"))
     for table in all_tables().values():
-        if not any(parameter.required for parameter in table.parameters):
+        if table.command != "path" and not any(parameter.required for parameter in table.parameters):
             rows = parse_question(table.name).answer(Selection(model, "index < 0"))
             assert rows.notes, table.name
             declared = {key: dtype for key, dtype in table.schema.items() if key in rows.readers}

@@ -1,0 +1,3 @@
+from tests.kernel.conftest import win7
+
+__all__ = ["win7"]
