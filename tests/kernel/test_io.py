@@ -148,9 +148,9 @@ def test_the_navigator_filters_by_path_and_opens_an_operation():
         ui.press("&", *"path==clr.dll", "enter", "O", *"io", "enter")
         assert set(column(ui, "file")) == {CLR}
         assert "clr.dll" in ui.text.splitlines()[6], "the name is on an 80-column screen"
+        first = column(ui, "index")[0]
         ui.press("enter")
-        assert "index" in ui.text
-        assert "Read" in ui.text or "HardFault" in ui.text
+        assert f"index == {first}" in ui.text
 
 
 # Layouts
@@ -384,3 +384,19 @@ def test_the_benchmarks_trace_is_consistent(tmp_path):
     assert set(frame["kind"]) == {"read", "file-read", "file-create"}
     assert frame["file"].str.contains(r"^C:\\lab\\data\\\d{5}\.bin$").sum() == len(frame)
     assert frame.select("duration_ns", "process").null_count().row(0) == (0, 0)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_payloads_of_random_bytes_give_rows_and_no_error(built, seed):
+    rng, builder = random.Random(seed), machine().mapping()
+    kinds = [(0x01, 10), (0x01, 12), (0x01, 14), (0x02, 32), (0x0B, 12), (0x03, 1), (0x03, 2), (0x03, 4)]
+    kinds += [(0x04, opcode) for opcode in (32, 35, 36, 64, 66, 67, 76, 79)]
+    for time_ns in range(10, 400):
+        payload = bytes(rng.choices((0, 0, 0, 0, 0, 1, 255), k=rng.randrange(120)))
+        builder.kernel(time_ns, *rng.choice(kinds), payload, version=rng.choice((1, 2, 3, 9)))
+    model = built(builder)
+    operations = 'name ~ "^(DiskIO/(Read|FlushBuffers)|Memory/HardFault|FileIO/(Create|Close|Read))$"'
+    frame = io(model, operations).frame()
+    assert len(frame) == select(model, operations).sum()
+    assert io(model, operations, by="file").frame()["count"].sum() == len(frame)
+    assert ask("processes").answer(Selection(model)).frame()["pid"].is_in([7, 9]).sum() == 2
