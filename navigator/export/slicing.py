@@ -15,14 +15,17 @@ from navigator.graph import kinds
 from navigator.graph.graph import Graph
 from navigator.graph.kinds import PACKET
 from navigator.model import Model
+from navigator.system.io.needs import io_rows_needed
 from navigator.system.methods import Methods
 from navigator.system.network.building import network_of
 from navigator.system.network.layer import Source
 from navigator.system.packets import frames
+from navigator.system.processes import described_processes
 from navigator.system.stacks.join import stack_rows_needed
 from navigator.system.stacks.reading import read_stacks
 
 _DESCRIPTIONS = ("Process/", "Image/", "ImageID", "PerfInfo/SetInterval", "PerfInfo/Collection")
+_DRIVES = ("SysConfig/VolumeMapping", "SystemConfig/LogDisk")
 _PKTMON_NAMES = ((frames.PKTMON, frames.COMPONENT), (frames.PKTMON, frames.EDGE_COUNTERS))
 _MOST_ROUNDS = 16
 
@@ -35,6 +38,8 @@ def with_context(model: Model, selected: Array, progress: Progress) -> Array:
     kept[-1] |= selected[graph.first[runs][graph.last[runs] == len(timeline) - 1]].any()
     _add_provider_names(model, kept)
     _add_socket_names(model, kept)
+    kept[io_rows_needed(model, kept)] = True
+    _add_process_records(model, kept)
     kept[stack_rows_needed(timeline, kept)] = True
     _add_witnesses(model, kept, progress)
     _add_calls(graph, kept)
@@ -59,7 +64,7 @@ def _describes(kind: EventType, schema: EventSchema) -> bool:
     is_system = schema.is_kernel or schema.provider_name == "KernelTraceControl"
     return (
         carries_schema(kind)
-        or (is_system and schema.name.startswith(_DESCRIPTIONS))
+        or (is_system and schema.name.startswith((*_DESCRIPTIONS, *_DRIVES)))
         or (kind.provider, kind.id) in _PKTMON_NAMES
     )
 
@@ -90,6 +95,15 @@ def _add_socket_names(model: Model, kept: Array) -> None:
         # One of each type is enough, since some types give the ends with every segment.
         keys = events.connection[at].astype(np.int64) << 32 | model.timeline.type[events.row[at]]
         kept[events.row[at[np.unique(keys, return_index=True)[1]]]] = True
+
+
+def _add_process_records(model: Model, kept: Array) -> None:
+    """Those of Kernel-Process, for the processes that it alone describes."""
+    processes = described_processes(model.payloads).processes
+    rows = np.stack([processes.first_row, processes.end_row])
+    is_provider = np.array([kind.kind == "event" for kind in model.timeline.types])
+    rows = rows[:, (is_provider[model.timeline.type[rows]] | (rows < 0)).all(axis=0)]
+    kept[rows[rows >= 0]] = True
 
 
 def _add_methods(model: Model, kept: Array, progress: Progress) -> None:

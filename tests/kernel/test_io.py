@@ -153,6 +153,23 @@ def test_the_navigator_filters_by_path_and_opens_an_operation():
         assert f"index == {first}" in ui.text
 
 
+def test_a_slice_names_its_files_as_the_whole_does(tmp_path):
+    text, names = "time in 2.7s..3.3s", "start_ns duration_ns kind file process evidence"
+    assert etwnav("export", shared(DOTNET), "-f", text, "-o", tmp_path / "s.etl").code == 0
+    text = "time in 2.71s..2.78s"
+    part, whole = (cells(opened(path), names, text) for path in (tmp_path / "s.etl", shared(DOTNET)))
+    assert len(whole) > 45
+    assert str(part).lower() == str(whole).lower(), "a path's letter case is that of its first spelling"
+    assert cells(opened(tmp_path / "s.etl"), "file", longest=1) == [(CLR,)]
+
+
+def test_a_slice_keeps_the_open_that_names_a_read(tmp_path):
+    builder = machine().mapping().create(10, 1, 0x70, VOLUME + "a").create(20, 1, 0x80, VOLUME + "b")
+    path = builder.read(30, 1, 0x70, 0x50).end(45, 1).write(tmp_path / "t.etl")
+    assert etwnav("export", path, "-f", "name == FileIO/Read", "-o", tmp_path / "s.etl").code == 0
+    assert cells(opened(tmp_path / "s.etl"), "file duration_ns") == [("C:\\a", None), ("C:\\a", 15)]
+
+
 # Layouts
 
 

@@ -148,6 +148,13 @@ def test_the_provider_alone_gives_a_tree_and_names_events(built):
     assert events["process"].to_list() == [name, "next.exe"]
 
 
+def test_a_slice_keeps_the_names_that_only_the_provider_gives(tmp_path):
+    builder = TraceBuilder().event(20, "It", pid=7)
+    provider_start(builder, 10, 7, "a.exe")
+    etwnav("export", builder.write(tmp_path / "t.etl"), "-f", "name == It", "-o", tmp_path / "s.etl")
+    assert tree(opened(tmp_path / "s.etl")) == ["a.exe"]
+
+
 def test_two_sessions_share_processes_and_two_machines_do_not(built):
     def session(**options):
         builder = TraceBuilder(**options).process(1, 7, "a.exe").process(10, 9, "b.exe", START, parent=7)

@@ -22,16 +22,16 @@ class NameRecords:
     def __init__(self, payloads: Payloads) -> None:
         self._timeline = payloads.timeline
         self.rows, self._says = events_meaning(payloads, NAME_RECORDS)
-        (self._keys,) = read_numbers(payloads, self.rows, ("FileKey", "FileObject"))
+        (self.keys,) = read_numbers(payloads, self.rows, ("FileKey", "FileObject"))
 
     def files_at(self, files: Array, keys: Array, rows: Array, start_ns: Array) -> tuple[Array, Array]:
         """The file of each operation, or -1, and which are guesses. `files` has one for each record.
 
         A name holds from its creation to its deletion. One with no creation held from the trace's start.
         """
-        named = np.flatnonzero((files >= 0) & (self._keys != 0))
+        named = np.flatnonzero((files >= 0) & (self.keys != 0))
         own_rows, machine, time_ns = self.rows[named], self._timeline.machine, self._timeline.time_ns
-        own_keys, sizes = self._keys[named].view(np.uint64), np.ones(len(named), np.uint64)
+        own_keys, sizes = self.keys[named].view(np.uint64), np.ones(len(named), np.uint64)
         stays, stay_of_record = residents_of(
             own_rows, machine(own_rows), own_keys, sizes, files[named], self._says[named]
         )
