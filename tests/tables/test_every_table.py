@@ -55,7 +55,9 @@ CASES = [
     *((f"io --by {by}", "dotnet-x64.etl.zip", "") for by in ("file", "process", "kind", "disk")),
     ("journey -a 1000", NIC, ""),
     ("journey -a 10", HTTP, ""),
+    ("journey -a span@3736", "msbuild-spans.etl", ""),
     ("journey --summary", HTTP, ""),
+    ("journey --summary", "msbuild-spans.etl", ""),
     ("links", "winrm.etl", ""),
     ("packets", "pktmon.etl", ""),
     ("packets --drops", PKTMON, ""),
@@ -65,7 +67,10 @@ CASES = [
     ("spans", "msbuild-spans.etl", ""),
     ("spans --slowest 5", HTTP, ""),
     ("spans --summary", "msbuild-spans.etl", ""),
+    ("spans --tree", "msbuild-spans.etl", ""),
+    ("spans --tree", "msbuild-spans.etl", "name == ExecuteTask and duration > 1ms"),
     *((f"stacks --by {by}", WIN7, "") for by in ("process", "module", "function")),
+    ("why", "msbuild-spans.etl", "duration > 50ms"),
     ("why", NIC, "name == TxPacket and duration > 1ms"),
 ]
 each_case = pytest.mark.parametrize(("words", "name", "text"), CASES)
