@@ -20,6 +20,8 @@ from navigator.system.scheduling.states import has_switches, thread_states
 from navigator.tables import Parameter, Takes
 from navigator.tables.shared.calls import Window, measured_window
 from navigator.tables.shared.remarks import resolved
+from navigator.tables.shared.span_ids import resolved_span, span_id
+from navigator.tables.shared.span_remarks import span_choice_remarks
 from navigator.tables.shared.threads import (
     NO_READY_EVENTS,
     has_ready_events,
@@ -34,6 +36,11 @@ ACTIVITY = Parameter(
     "A span or an activity: a GUID, a short form such as ..3f1, KIND@INDEX, span@INDEX, or an event's index.",
 )
 TID = Parameter("tid", Takes.COUNT, "A thread, over the filter's time range.")
+TO = Parameter("to", Takes.COUNT, "The index of an event: what led up to it, over the filter's time range.")
+SUBJECTS = [ACTIVITY, TID, TO]
+_DETACHED = (
+    "this span is asynchronous: the path is of whatever logged its Stop, which may have done other work"
+)
 
 
 class AskedPath(NamedTuple):
@@ -43,10 +50,12 @@ class AskedPath(NamedTuple):
     asides: list[str]
 
 
-def asked_path(selection: Selection, activity: str | None, tid: int | None) -> AskedPath:
+def asked_path(
+    selection: Selection, activity: str | None = None, tid: int | None = None, to: int | None = None
+) -> AskedPath:
     model = selection.model
-    if (activity is None) == (tid is None):
-        raise UsageError("path needs either -a ACTIVITY or --tid N")
+    if [activity, tid, to].count(None) != 2:
+        raise UsageError("path needs one of -a ACTIVITY, --tid N and --to N")
     if not has_switches(model):
         none = np.zeros(0, np.int64)
         return AskedPath(
@@ -59,7 +68,9 @@ def asked_path(selection: Selection, activity: str | None, tid: int | None) -> A
         )
         empty = f"the context switches cover none of thread {tid}'s time in that range"
     else:
-        row, (start_ns, end_ns), asides = _activity_stretch(model, activity or "")
+        row, (start_ns, end_ns), asides = (
+            _activity_stretch(model, activity or "") if to is None else _stretch_to(model, to)
+        )
         if selection.window:
             start_ns, end_ns = max(start_ns, selection.window[0]), min(end_ns, selection.window[1])
         path = paths_to_events(model.graph, model, *(np.array([each]) for each in (row, start_ns, end_ns)))
@@ -84,6 +95,11 @@ def step_events(model: Model, path: Path) -> Array:
         take(operations.other_row, path.disk),
     ]
     return rows[rows >= 0]  # type: ignore[no-any-return]
+
+
+def is_detached(model: Model, span: int) -> bool:
+    """Whether it has neither an activity nor a thread of its own, as a queued request has not."""
+    return bool(model.graph.spans.node[span] < 0 and not model.nesting.holds_thread[span])
 
 
 def lifetime(model: Model, thread: int) -> Window:
@@ -117,11 +133,26 @@ def _thread_stretch(selection: Selection, tid: int) -> tuple[int, Window, list[s
 def _activity_stretch(model: Model, activity: str) -> tuple[int, Window, list[str]]:
     """Its last event, its time, and remarks on how the name was read."""
     graph, time_ns = model.graph, model.timeline.time_ns
-    node, asides = resolved(model, activity)
-    span = int(graph.span[node])
+    if (span := resolved_span(model, activity)) is not None:
+        if graph.spans.status[span] > kinds.LINKED:
+            raise UsageError(
+                f"{span_id(model, span)} lacks its Start or its Stop, so it has no stretch of time"
+            )
+        node, asides = -1, span_choice_remarks(model, span)
+    else:
+        node, asides = resolved(model, activity)
+        span = int(graph.span[node])
     if span >= 0 and graph.spans.status[span] <= kinds.LINKED:
         start, stop = graph.spans.start[span], graph.spans.stop[span]
+        asides += [_DETACHED] if is_detached(model, span) else []
         return int(stop), (int(time_ns[start]), int(time_ns[stop])), asides
     nodes = np.array([node])
     row = graph.first[node] if graph.is_run(node) else graph.last[node]
     return int(row), (int(graph.start_ns(nodes)[0]), int(graph.end_ns(nodes)[0])), asides
+
+
+def _stretch_to(model: Model, row: int) -> tuple[int, Window, list[str]]:
+    time_ns = model.timeline.time_ns
+    if row >= len(time_ns):
+        raise UsageError(f"there is no event {row}: the last is {len(time_ns) - 1}")
+    return row, (int(time_ns[0]), int(time_ns[row])), []
