@@ -70,10 +70,9 @@ def holder_kinds(graph: Graph, nodes: Array) -> Array:
     return np.where(nodes >= 0, take(graph.kind, nodes, 0).astype(np.int8), np.int8(-1))
 
 
-def in_calls(graph: Graph, rows: Array, kind: int) -> Array:
-    """A mask of the events that were logged within a call of this kind, however deep."""
+def in_calls(graph: Graph, rows: Array, calls: Array) -> Array:
+    """A mask of the events that were logged within one of these ascending calls, however deep."""
     timeline, found = graph.timeline, np.zeros(len(rows), np.bool_)
-    calls = np.flatnonzero(graph.kind[graph.calls] == kind)
     by_lane = dict(groups(timeline.lane(graph.call_rows[calls])))
     for lane, at in groups(timeline.lane(rows)):
         if lane in by_lane:

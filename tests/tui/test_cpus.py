@@ -119,7 +119,7 @@ def test_every_table_of_a_trace_without_kernel_events_says_what_to_do(tmp_path):
         ui.press("4", "+", "l", "G", "enter", "-")
         assert ui.line_with("CPU 63")
         assert "xperf -on CSWITCH" in ui.text
-        for _ in cpus.TABLES:
+        for _ in ui.app.view.table_names:
             assert "xperf -on DPC" in ui.text
             ui.press("v", "enter")
         assert "0.0%" not in ui.text

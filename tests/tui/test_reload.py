@@ -58,8 +58,8 @@ def test_showing_a_view_after_a_change_of_filter_does_not_move_the_cursor(demo):
 
 
 def test_a_hidden_view_drops_the_work_for_a_scope_that_is_gone(demo, monkeypatch):
-    go_on, paths_of = threading.Event(), stacks._paths_of
-    monkeypatch.setattr(stacks, "_paths_of", lambda *given: go_on.wait(60) and paths_of(*given))
+    go_on, paths_of = threading.Event(), stacks.count_stacks
+    monkeypatch.setattr(stacks, "count_stacks", lambda *given: go_on.wait(60) and paths_of(*given))
     with navigate(demo.path) as ui:
         ui.send("5").wait_for("Reading stacks")
         ui.send("1").wait_for("details")

@@ -51,16 +51,17 @@ def test_the_hot_path_opens_in_both_directions(trace):
 
 def test_idle_stays_out_of_the_percents_until_asked_for_but_its_dpcs_count(tmp_path):
     machine = Machine().sample(100, APP_CODE, 101).dpc(150, 250, 0).sample(200, APP_CODE, 0)
-    for number in range(6):
-        machine.sample(300 + number, machine.hal, 0)
+    machine.isr(260, 280, machine.nic).isr(290, 295, machine.nic).sample(270, machine.nic, 0)
+    for time_ns in range(300, 1200, 100):
+        machine.isr(time_ns - 2, time_ns + 2, machine.hal).sample(time_ns, machine.hal, 0)
     with navigate(machine.write(tmp_path / "idle.etl")) as ui:
-        ui.press("5").line_with("2 samples", "Idle, 75.0% of all, is left out")
-        assert ui.line_with("app.exe", " 1 ", "50.0")
-        assert ui.line_with("DPCs on idle CPUs", " 1 ", "50.0")
-        ui.press("i").line_with("8 samples", "is counted")
-        assert ui.line_with("app.exe", " 1 ", "12.5")
-        assert ui.line_with("▸ Idle", " 7 ", "87.5")
-        ui.press("i", "&").type("module == hal.dll").line_with("▸ Idle", " 6 ", "100.0")
+        ui.press("5").line_with("3 samples", "Idle, 75.0% of all, is left out")
+        assert ui.line_with("app.exe", " 1 ", "33.3")
+        assert ui.line_with("DPCs and ISRs on idle CPUs", " 2 ", "66.7")
+        ui.press("i").line_with("12 samples", "is counted")
+        assert ui.line_with("app.exe", " 1 ", "8.3")
+        assert ui.line_with("▸ Idle", " 11 ", "91.7")
+        ui.press("i", "&").type("module == hal.dll and name == Sample").line_with("▸ Idle", " 9 ", "100.0")
         assert ui.press("i").line_with("Every sample here is of an idle CPU")
 
 
@@ -152,7 +153,9 @@ def test_named_frames_stay_until_all_are_folded():
 
 def test_a_lone_thread_comes_up_with_its_whole_hot_path_on_screen():
     with navigate(shared("traces/dpc-isr-win7.etl")) as ui:
-        ui.press("&").type("tid == 3308")
+        ui.press("5").line_with("Idle, 92.2% of all")
+        assert ui.line_with("POWERPNT.EXE", "8,754", "82.")
+        ui.press("1", "&").type("tid == 3308")
         ui.call(ui.app.set_window, (4_851_000_000, 6_154_000_000))
         row, timeline = ui.app.state.row, ui.app.model.timeline
         samples = timeline.kernel.samples.rows

@@ -26,7 +26,6 @@ from navigator.tui.widgets.grid import SortableGrid
 from navigator.tui.widgets.notice import Notice
 
 _PROCESSES = "processes"
-TABLES = list(dict.fromkeys(["modules", _PROCESSES, *LOOKS]))
 _TABLE_LINES, _LEAST_TABLE_LINES = 7, 5
 
 
@@ -52,9 +51,9 @@ def _shortcomings(model: Model, is_sampled: bool) -> Shortcomings:
     return Shortcomings(of_lanes, [missing[feature] for feature in needed if feature in missing])
 
 
-def _caption(current: str, is_filtered: bool, width: int) -> Line:
+def _caption(tables: list[str], current: str, is_filtered: bool, width: int) -> Line:
     """The tables' names. Those farthest from the current one give way."""
-    names, at = list(TABLES), TABLES.index(current)
+    names, at = list(tables), tables.index(current)
     while True:
         line: Line = []
         for name in names:
@@ -62,7 +61,7 @@ def _caption(current: str, is_filtered: bool, width: int) -> Line:
         line = [*line[1:], *([(" filtered", WARNING)] if is_filtered else [])]
         if width_of(line) <= width or len(names) == 1:
             return line
-        names.remove(max(names, key=lambda name: abs(TABLES.index(name) - at)))
+        names.remove(max(names, key=lambda name: abs(tables.index(name) - at)))
 
 
 class CpusView(LanesView):
@@ -76,6 +75,7 @@ class CpusView(LanesView):
         self.table = SortableGrid(moved=lambda _: self._point_at_row(), opened=lambda _: self._open_row())
         self.panes = [self.lanes, self.table]
         knows_threads = has_switches(self.model) or len(self.model.timeline.kernel.samples) > 0
+        self.table_names = list(dict.fromkeys(["modules", _PROCESSES, *LOOKS] if knows_threads else LOOKS))
         self.table_name = _PROCESSES if knows_threads else "modules"
         self._calls: CallTable | ProcessTable | None = None
         self._own_row = -1
@@ -94,7 +94,8 @@ class CpusView(LanesView):
         return "zoom" if self.table_name in LOOKS and LOOKS[self.table_name].stretch else "events"
 
     def take_settings(self, old: CpusView) -> None:
-        self.table_name = old.table_name
+        if old.table_name in self.table_names:
+            self.table_name = old.table_name
 
     def drop_stale_work(self) -> None:
         """The picture stays only through a zoom or a pan, so that those do not flicker."""
@@ -229,7 +230,7 @@ class CpusView(LanesView):
     def _fill_table(self, cursor: int = 0) -> None:
         scope, name, slot = self.state.scope, self.table_name, (self, "table")
         is_filtered = name in LOOKS and scope.matched_calls is not None
-        self.table.caption = _caption(name, is_filtered, self.nav.size.width - 3)
+        self.table.caption = _caption(self.table_names, name, is_filtered, self.nav.size.width - 3)
 
         def done(calls: CallTable | ProcessTable) -> None:
             self._calls, self.table.empty_text, self.table.column = calls, calls.empty_text, 0
@@ -249,7 +250,8 @@ class CpusView(LanesView):
         self._fill_table()
 
     def _turn(self, step: int) -> None:
-        self._show_table(TABLES[(TABLES.index(self.table_name) + step) % len(TABLES)])
+        names = self.table_names
+        self._show_table(names[(names.index(self.table_name) + step) % len(names)])
 
     def _stretch(self) -> Stretch | None:
         """That of the table's row under the cursor."""

@@ -154,7 +154,7 @@ def _strip(known: Holders, numbers: Array, held_ns: Array, cell_ns: Array, cpus:
     calls, busy = isr + dpc, isr + dpc + thread
     rules: list[tuple[Array, Any]] = [
         (calls >= 0.5, np.where(isr > dpc, "I", "D")),
-        (calls >= _NOTICEABLE_CALLS, np.where(isr > dpc, "i", "d")),
+        ((calls >= _NOTICEABLE_CALLS) & (cpus == 1), np.where(isr > dpc, "i", "d")),
         ((busy < min(_QUIET_LOAD, 0.5 / cpus)) & (idle >= 0.5), "."),
         (
             (busy >= _QUIET_LOAD) | (thread > 0) | (idle >= 0.5),

@@ -12,7 +12,6 @@ from navigator.base.units import duration_text
 from navigator.graph import kinds
 from navigator.graph.cpu_load import cpu_load
 from navigator.query.columns import COLUMNS
-from navigator.system.capture import missing_capture
 from navigator.system.labels import process_labels
 from navigator.system.scheduling.cpu_runs import IDLE
 from navigator.tables.shared.calls import Calls, calls_clause, measured_window
@@ -42,7 +41,7 @@ class ProcessTable:
             for number in self._numbers.tolist()
         ]
         self.count = len(self._numbers) if (is_work | (known.kinds[self._numbers] == IDLE)).any() else 0
-        self.empty_text = "" if self.count else self._why_empty()
+        self.empty_text = "" if self.count else "No context switch or sample says what ran in this time."
         self.columns = [
             GridColumn("process or driver", keep_end=True, sort_by=np.array(self._names)),
             GridColumn("sampled time" if load.is_sampled else "time", right=True, sort_by=self._time_ns),
@@ -50,12 +49,6 @@ class ProcessTable:
             GridColumn("CPUs", right=True, sort_by=self._time_ns),
             GridColumn("", least=_BAR_WIDTH),
         ]
-
-    def _why_empty(self) -> str:
-        missing = missing_capture(self._scope.model)
-        if "switches" in missing and "samples" in missing:
-            return f"{missing['samples']}\n{missing['dpc']}" if "dpc" in missing else missing["samples"]
-        return "No context switch or sample says what ran in this time."
 
     def cells(self, at: int) -> Sequence[Cell]:
         time_ns, is_work = int(self._time_ns[at]), self._known.kinds[self._numbers[at]] >= 0

@@ -169,9 +169,9 @@ class StacksView(View):
         direction = "bottom-up" if root.bottom_up else "top-down"
         caption = [(f"{counted(root.count, 'sample' if found.are_samples else 'event')}, {direction}", "")]
         if 0 < found.idle_share < 1:
-            where, key = ("left out", "adds") if found.is_without_idle else ("counted", "drops")
-            caption += [(f". Idle, {found.idle_share:.1%} of all, is {where}: ", DIM), ("i", KEY)]
-            caption += [(f" {key} it", DIM)]
+            left_out = f"Idle, {found.idle_share:.1%} of all, is left out"
+            state, key = (left_out, "adds") if found.is_without_idle else ("Idle is counted", "drops")
+            caption += [(f". {state}: ", DIM), ("i", KEY), (f" {key} it", DIM)]
         return caption
 
     @property
@@ -211,9 +211,9 @@ class StacksView(View):
 
     def _cells(self, fork: Fork) -> list[Cell]:
         share = fork.load / self._root.load if self._root else 0
-        is_dpcs = fork.trail == ("Idle",) and self._counted and self._counted.is_without_idle
+        is_calls = fork.trail == ("Idle",) and self._counted and self._counted.is_without_idle
         return [
-            [("DPCs on idle CPUs" if is_dpcs else fork.name, "" if fork.is_frame else BOLD)],
+            [("DPCs and ISRs on idle CPUs" if is_calls else fork.name, "" if fork.is_frame else BOLD)],
             f"{fork.count:,}",
             f"{fork.own_count:,}" if fork.own_count and not fork.bottom_up else "",
             duration_text(fork.weight_ns) if fork.weight_ns else "",

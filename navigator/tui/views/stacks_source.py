@@ -7,10 +7,12 @@ from enum import Enum
 
 import numpy as np
 
-from decoders.base.arrays import Array
+from decoders.base.arrays import Array, distinct
+from navigator.base.ownership import cached_on_owner
 from navigator.base.progress import Progress
 from navigator.graph import kinds
 from navigator.graph.cpu_time import in_calls
+from navigator.model import Model
 from navigator.system.stacks.regrouping import by_module, by_thread
 from navigator.system.stacks.samples import CallPaths, call_paths, sample_mask, sample_weights_ns
 from navigator.tui.state import Scope
@@ -42,9 +44,9 @@ def count_stacks(scope: Scope, with_idle: bool, progress: Progress) -> Counted:
         selected = sample_mask(model) if selected is None else sample_mask(model) & selected
     elif selected is None:
         selected = np.ones(len(timeline), np.bool_)
-    rows = rows[selected[rows]]
-    is_idle, weights_ns = _is_idle(scope, rows), sample_weights_ns(model, rows)
-    if is_without_idle := bool(not with_idle and is_idle.any() and not is_idle.all()):
+    rows, is_idle = rows[selected[rows]], _idle_samples(model)[selected[rows]]
+    weights_ns = sample_weights_ns(model, rows)
+    if is_without_idle := bool(not with_idle and not is_idle.all()):
         selected = selected.copy()
         selected[rows[is_idle]] = False
     paths = call_paths(model, selected, progress)
@@ -54,10 +56,17 @@ def count_stacks(scope: Scope, with_idle: bool, progress: Progress) -> Counted:
     return Counted(paths, len(rows) > 0, idle_share, is_without_idle, is_one_thread)
 
 
-def _is_idle(scope: Scope, samples: Array) -> Array:
-    """A DPC that an idle CPU runs is work, though its samples name the idle thread."""
-    is_idle: Array = scope.model.timeline.tid[samples] == 0
-    is_idle[is_idle] = ~in_calls(scope.model.graph, samples[is_idle], kinds.DPC)
+@cached_on_owner
+def _idle_samples(model: Model) -> Array:
+    """A mask over the samples. A DPC or ISR that an idle CPU runs is work, though it has the idle thread."""
+    graph, rows = model.graph, model.timeline.kernel.samples.rows
+    # The interrupt that takes the samples may be logged too. Most of its calls hold one.
+    routines, routine = np.unique(graph.call_routine, return_inverse=True)
+    around = graph.call_of(graph.context(rows))
+    sampled = np.bincount(routine[distinct(around[around >= 0])], minlength=len(routines))
+    takes_samples = (2 * sampled > np.bincount(routine))[routine] & (graph.kind[graph.calls] == kinds.ISR)
+    is_idle: Array = model.timeline.tid[rows] == 0
+    is_idle[is_idle] = ~in_calls(graph, rows[is_idle], np.flatnonzero(~takes_samples))
     return is_idle
 
 
