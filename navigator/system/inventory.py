@@ -168,15 +168,17 @@ class Inventory(Owner):
         threads = self.threads
         is_reused = (np.diff(threads.tid, append=0) == 0) & (np.diff(threads.machine, append=-1) == 0)
         last_rows = np.where(is_reused, np.roll(threads.since_row, -1) - 1, _END)
-        numbers = self._lookup(self._names.threads, threads.tid, last_rows, threads.machine)
+        numbers = self._lookup(self._names.threads, threads.tid, last_rows, threads.machine, or_next=False)
         names = [*self._names.thread_names, ""]
         return [names[number] or None for number in numbers.tolist()]
 
-    def _lookup(self, table: Array, ids: Array, rows: Array, machines: Array | None = None) -> Array:
+    def _lookup(
+        self, table: Array, ids: Array, rows: Array, machines: Array | None = None, *, or_next: bool = True
+    ) -> Array:
         names = np.full(len(rows), -1, np.int32)
         for machine, at in groups(self.timeline.machine(rows) if machines is None else machines):
             own = table[table["machine"] == machine]
-            names[at] = take(own["name"], latest(own["id"], own["row"], ids[at], rows[at], or_next=True))
+            names[at] = take(own["name"], latest(own["id"], own["row"], ids[at], rows[at], or_next=or_next))
         return names
 
     def image(self, addresses: Array, rows: Array) -> Array:

@@ -13,6 +13,9 @@ TICK_NS = 100
 
 
 class Box(Machine, IoBuilder):
+    read = IoBuilder.disk
+    """`disk` is the base of disk.sys here."""
+
     def batch(self, time_ns, cpu, start_ns, switches, cut=0):
         """`switches` are the time, the leaving thread, its state and its wait reason. Each gets the shortest
         form that holds it."""

@@ -68,7 +68,7 @@ def test_the_thread_that_an_unlogged_dpc_interrupted_is_not_the_waker(tmp_path):
 def test_a_disk_completion_is_exact_only_in_the_dpc_that_readies_its_issuer(tmp_path):
     def first_step(name, issuer, has_dpc, end_ns=780):
         box = (
-            waiter().mapping().name(1, 7, "\\Device\\HarddiskVolume2\\a.db").disk(190, end_ns, 7, tid=issuer)
+            waiter().mapping().name(1, 7, "\\Device\\HarddiskVolume2\\a.db").read(190, end_ns, 7, tid=issuer)
         )
         box = box.dpc(700, 850, box.disk) if has_dpc else box
         return steps(box.ready(800, 101, from_dpc=True).open(tmp_path, name), "evidence", "what")[0][1:]
@@ -123,7 +123,7 @@ def saves(slow_ones):
         at = 100_000 * (number + 1)
         box.event(at, "Save", opcode=START, pid=100, tid=101)
         if number in slow_ones:
-            box.cswitch(at + 100, 0, 101).disk(at + 90, at + 50_000, 7, tid=101)
+            box.cswitch(at + 100, 0, 101).read(at + 90, at + 50_000, 7, tid=101)
             box.dpc(at + 49_000, at + 51_000, box.disk).ready(at + 50_100, 101, from_dpc=True)
             box.cswitch(at + 52_000, 101, 0)
         box.event(at + (52_500 if number in slow_ones else 500), "Save", opcode=STOP, pid=100, tid=101)

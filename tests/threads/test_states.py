@@ -144,7 +144,7 @@ def sleepers(tmp_path):
     ):
         box.cswitch(MS, tid, 0, cpu).cswitch(MS + 1000, 0, tid, cpu, wait_reason=reason)
         box.cswitch(end_ms * MS, tid, 0, cpu).cswitch(end_ms * MS + 1000, 0, tid, cpu, old_state=TERMINATED)
-    return box.name(1, 7, "\\big.db").disk(MS + 500, 39 * MS, 7, tid=104).write(tmp_path / "sleepers.etl")
+    return box.name(1, 7, "\\big.db").read(MS + 500, 39 * MS, 7, tid=104).write(tmp_path / "sleepers.etl")
 
 
 def test_threads_that_merely_sleep_do_not_bury_the_wait_that_matters(sleepers):

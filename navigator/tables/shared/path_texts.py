@@ -269,9 +269,15 @@ def _call_subjects(model: Model, path: Path) -> list[str]:
 
 def _call_texts(model: Model, path: Path) -> list[str]:
     graph = model.graph
-    numbers, names = model.addresses.names(graph.call_routine[path.call], graph.call_image[path.call])
-    cpus = cpu_names(model, _lanes(model, path))
-    return [f"{names[number]} on {cpu}" for number, cpu in zip(numbers.tolist(), cpus, strict=True)]
+    # Few routines differ, and naming them one by one spares the time that loading numba takes.
+    keys = list(
+        zip(graph.call_routine[path.call].tolist(), graph.call_image[path.call].tolist(), strict=True)
+    )
+    rows = dict(zip(keys, graph.call_rows[path.call].tolist(), strict=True))
+    names = {key: model.addresses.text(key[0], row) for key, row in rows.items()}
+    return [
+        f"{names[key]} on {cpu}" for key, cpu in zip(keys, cpu_names(model, _lanes(model, path)), strict=True)
+    ]
 
 
 def _thread_subjects(model: Model, path: Path) -> list[str]:
