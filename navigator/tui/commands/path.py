@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from decoders.base.errors import UsageError
+from navigator.model import Model
 from navigator.query.columns.duration import span_at
 from navigator.tables.shared.threads import no_switches_reason
 from navigator.tui.actions import action
@@ -31,19 +32,25 @@ def _subject(nav: Navigator) -> PathSubject:
         return PathSubject(f"thread {tid}", window, {"tid": tid})
     if not window and (waits := waits_at_event(model, row)):
         return subject_of(waits[0])
-    endings = _endings(nav)
-    if not window and not endings:
+    endings = _endings(model, span_at(model, row), nav.state.node)
+    if window:
+        # A view's cursor may be on a span or a step that the shared one is not on.
+        tied = np.arange(*model.timeline.time_ns.searchsorted([window[1], window[1] + 1]))
+        endings += [
+            ending for span in model.graph.spans.at(tied).tolist() for ending in _endings(model, span)
+        ]
+        end_row = next((end_row for stretch, end_row in endings if stretch == window), row)
+    elif endings:
+        window, end_row = endings[0]
+    else:
         raise UsageError("A path is of a span, an activity or a wait, and none is under the cursor")
-    window = window or endings[0][0]
-    end_row = next((end_row for stretch, end_row in endings if stretch[1] == window[1]), row)
-    return PathSubject("this", window, {"to": end_row})
+    return PathSubject("this row", window, {"to": end_row})
 
 
-def _endings(nav: Navigator) -> list[tuple[Window, int]]:
-    """The cursor's span and its activity, each with its last event."""
-    graph, time_ns, node = nav.model.graph, nav.model.timeline.time_ns, nav.state.node
-    found = []
-    if (span := span_at(nav.model, nav.state.row)) >= 0 and graph.spans.duration_ns[span] >= 0:
+def _endings(model: Model, span: int, node: int = -1) -> list[tuple[Window, int]]:
+    """The time of a span and of an activity, each with its last event."""
+    graph, time_ns, found = model.graph, model.timeline.time_ns, []
+    if span >= 0 and graph.spans.duration_ns[span] >= 0:
         start, stop = int(graph.spans.start[span]), int(graph.spans.stop[span])
         found.append(((int(time_ns[start]), int(time_ns[stop])), stop))
     if node >= 0:
