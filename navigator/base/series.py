@@ -17,7 +17,7 @@ def nullable(values: Array, missing: Array) -> pl.Series:
     return pl.select(pl.when(pl.Series(~missing)).then(pl.Series(values))).to_series()
 
 
-def texts_at(texts: Sequence[str], numbers: Array) -> pl.Series:
+def texts_at(texts: Sequence[str | None], numbers: Array) -> pl.Series:
     """`texts[numbers]`, null for -1."""
     import polars as pl
 

@@ -63,8 +63,18 @@ def make(selection: Selection, tid: int | None, longest: int | None, sleeps: boo
             f"waits that look like mere sleep ({count:,}) {where}; that is a guess, which --sleeps lifts"
         )
 
+    last_read: list[tuple[Array, Waits]] = []
+
+    def waits_at(at: Array) -> Waits:
+        """All the columns of a batch ask for the same."""
+        found = next((own for positions, own in last_read if positions is at), None) or rows_of(
+            waits, order[at]
+        )
+        last_read[:] = [(at, found)]
+        return found
+
     def of(read: Callable[[Waits], pl.Series | pl.DataFrame | Array]) -> Reader:
-        return lambda at: read(rows_of(waits, order[at]))
+        return lambda at: read(waits_at(at))
 
     wakers = of(lambda own: _wakers(model, own))
     readers: dict[str, Reader] = {
@@ -82,7 +92,7 @@ def make(selection: Selection, tid: int | None, longest: int | None, sleeps: boo
         "sleep": lambda at: asleep[order[at]],
         "open": of(lambda own: is_open(states, own.piece)),
         "evidence": of(lambda own: texts_at(["assumed", "exact"], _is_sure(states, own).astype(np.int8))),
-        "note": lambda at: _notes(states, rows_of(waits, order[at]), asleep[order[at]]),
+        "note": lambda at: _notes(states, waits_at(at), asleep[order[at]]),
         "stack": of(lambda own: _stacks(model, arrival_rows(states, own.piece))),
         "waker_stack": of(lambda own: _stacks(model, ready_rows(states, own.piece))),
         "index": of(lambda own: states.row[own.piece]),

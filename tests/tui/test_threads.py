@@ -72,7 +72,7 @@ def test_one_key_on_a_span_or_a_switch_or_a_table_s_wait_shows_its_path(tmp_path
         assert ui.app.state.window == (400_000, 452_500)
         ui.press("U", "1", "&").type("name == CSwitch and time > 400us").press("g", "y")
         assert ui.app.state.window == (400_100, 452_000)
-        ui.press("U", "O").type("waits").press("y").line_with("[path]", "disk 96%")
+        ui.press("U", "O").type("waits").press("y").line_with("[path]", "disk 100%")
 
 
 def test_the_stacks_of_a_wait(tmp_path):

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from decoders.base.arrays import Array, find, latest, take
-from decoders.base.tables import array_record
+from decoders.base.arrays import Array, find, latest, sorted_with_order, take
+from decoders.base.tables import array_record, rows_of
 from navigator.graph.graph import Graph
 from navigator.system.io.disk import disk_operations
-from navigator.system.scheduling.cpu_runs import cpu_runs
+from navigator.system.scheduling.cpu_runs import IDLE, cpu_runs
 from navigator.system.scheduling.states import thread_states
 from navigator.system.scheduling.waits import Waits, disk_issuers, ready_rows
 from navigator.system.system import System
@@ -36,17 +36,19 @@ class Wakers:
 
 def wakers_of(graph: Graph, system: System, waits: Waits) -> Wakers:
     rows = ready_rows(thread_states(system), waits.piece)
-    at = np.flatnonzero(rows >= 0)
+    # Searches in time order are several times as fast.
+    ordered, at = sorted_with_order(rows + 1)
+    ordered, at = (ordered[ordered > 0] - 1).astype(rows.dtype), at[ordered > 0]
     thread, call, disk = np.full((3, len(rows)), -1, np.int32)
     is_unlogged_call, is_disk_inferred = np.zeros((2, len(rows)), np.bool_)
-    thread[at], call[at] = running_at(graph, system, rows[at])
+    threads, calls = running_at(graph, system, ordered)
     readies = system.timeline.kernel.readies
-    in_dpc = readies.from_dpc[readies.rows.searchsorted(rows[at])]
-    is_unlogged_call[at] = (call[at] < 0) & (in_dpc | (thread[at] == -1))
-    thread[(call >= 0) | is_unlogged_call | (thread < 0)] = -1
-    if len(disk_operations(system)):
-        at = np.flatnonzero((call >= 0) | is_unlogged_call)
-        disk[at], is_disk_inferred[at] = _completed(graph, system, waits, at, rows[at], call[at])
+    in_call = (calls >= 0) | (threads == IDLE) | readies.from_dpc[readies.rows.searchsorted(ordered)]
+    thread[at] = np.where(in_call, -1, np.maximum(threads, -1))
+    at, ordered, calls = at[in_call], ordered[in_call], calls[in_call]
+    call[at], is_unlogged_call[at] = calls, calls < 0
+    if len(at) and len(disk_operations(system)):
+        disk[at], is_disk_inferred[at] = _completed(graph, system, rows_of(waits, at), ordered, calls)
     return Wakers(rows, thread, call, is_unlogged_call, disk, is_disk_inferred)
 
 
@@ -61,23 +63,19 @@ def running_at(graph: Graph, system: System, rows: Array) -> tuple[Array, Array]
     return runs.thread[pieces], graph.call_of(graph.context(rows))
 
 
-def _completed(
-    graph: Graph, system: System, waits: Waits, at: Array, rows: Array, calls: Array
-) -> tuple[Array, Array]:
+def _completed(graph: Graph, system: System, waits: Waits, rows: Array, calls: Array) -> tuple[Array, Array]:
     """The disk operation that each ReadyThread event in a DPC completes, and whether that is inferred."""
-    if not len(rows):
-        return rows, rows
     operations, time_ns = disk_operations(system), system.timeline.time_ns
-    bounds_ns = waits.start_ns[at].min(), time_ns[rows.max()] + _COMPLETION_NS
+    bounds_ns = waits.start_ns.min(), time_ns[rows.max()] + _COMPLETION_NS
     near = np.arange(*operations.rows.searchsorted(time_ns.searchsorted(bounds_ns)))
     near_rows = operations.rows[near]
     near_calls = graph.call_of(graph.context(near_rows))
     # A completion may be logged just after the thread is readied, in the same DPC.
     last_rows = np.where(calls >= 0, take(graph.call_rows, calls), rows)
-    own = latest(disk_issuers(system)[near] + 1, near_rows, waits.thread[at] + 1, last_rows, or_next=False)
+    own = latest(disk_issuers(system)[near] + 1, near_rows, waits.thread + 1, last_rows, or_next=False)
     is_exact = (calls >= 0) & (take(near_calls, own) == calls)
     own_ns = time_ns[take(near_rows, own, 0)]
-    is_recent = (own >= 0) & (own_ns >= np.maximum(waits.start_ns[at], time_ns[rows] - _COMPLETION_NS))
+    is_recent = (own >= 0) & (own_ns >= np.maximum(waits.start_ns, time_ns[rows] - _COMPLETION_NS))
     order = np.argsort(near_calls, kind="stable")
     other = np.where(calls >= 0, take(order, find(near_calls[order], calls)), -1)
     return take(near, np.where(is_exact | is_recent, own, other)), ~is_exact

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from decoders.base.arrays import Array, groups, sorted_with_order, take
+from decoders.base.arrays import Array, groups
+from decoders.base.workers import together
 from navigator.system.inventory import Inventory
-from navigator.system.scheduling.lanes import NO_STATE, Lanes, follow_lanes, machines_of_lanes
+from navigator.system.scheduling.lanes import STILL_RUNNING, Lanes, follow_lanes, machines_of_lanes
 from navigator.system.scheduling.layer import (
-    NO_REASON,
     PIECES_PER_TURN,
     CpuRuns,
     Schedule,
@@ -23,7 +23,8 @@ _STATE_AFTER_LEAVING = np.full(256, State.UNKNOWN, np.uint8)
 """By the switch's `OldThreadState`."""
 _STATE_AFTER_LEAVING[[1, 2, 3, 7]] = State.READY  # Ready, Running, Standby, DeferredReady
 _STATE_AFTER_LEAVING[[5, 6, 8, 9]] = State.WAITING  # Waiting, or for its stack, a gate or its process
-_STATE_AFTER_LEAVING[[4, NO_STATE]] = State.ABSENT  # Terminated
+_STATE_AFTER_LEAVING[[4, STILL_RUNNING]] = State.ABSENT  # Terminated
+_LOW_BITS = 2**32 - 1
 _SWAPPED_OUT = 0b110
 """Flags of a ReadyThread event after which Windows logs a second one."""
 
@@ -44,8 +45,19 @@ class _Turns:
     lasts: Array
 
 
+@dataclass(frozen=True)
+class _Readies:
+    """By thread and time."""
+
+    key: Array
+    """The thread, and then the event's place as `SwitchList.place` counts it, in 32 bits."""
+    row: Array
+    time_ns: Array
+    is_swapped_out: Array
+
+
 def build_schedule(inventory: Inventory) -> Schedule:
-    lanes = follow_lanes(inventory)
+    lanes, readies = together(lambda: follow_lanes(inventory), lambda: _sorted_readies(inventory))
     while True:
         turns = _turns(inventory, lanes)
         # A thread cannot be on two CPUs, so the switches between were lost.
@@ -54,87 +66,118 @@ def build_schedule(inventory: Inventory) -> Schedule:
         if not overlaps.any():
             break
         lanes.is_whole[turns.arrival[:-1][overlaps]] = False
-    switches, by_lane = lanes.switches, lanes.by_lane
-    runs = CpuRuns(
-        np.r_[0, np.cumsum(np.bincount(switches.lane))],
-        switches.time_ns[by_lane],
-        switches.row[by_lane],
-        np.where(lanes.is_whole, switches.new_thread, UNKNOWN)[by_lane],
-    )
+    runs, woken = together(lambda: _runs(lanes), lambda: _woken(lanes, turns, readies))
     return Schedule(
         runs,
-        _states(inventory, lanes, turns),
+        _states(inventory, lanes, turns, readies, *woken),
         lanes.covered_ns,
-        int(np.count_nonzero(switches.row >= 0)),
         lanes.breaks,
         bool(lanes.is_filtered.any()),
     )
 
 
+def _runs(lanes: Lanes) -> CpuRuns:
+    switches, by_lane = lanes.switches, lanes.by_lane
+    return CpuRuns(
+        np.r_[0, np.cumsum(np.bincount(switches.lane))],
+        switches.time_ns[by_lane],
+        switches.row[by_lane],
+        np.where(lanes.is_whole, switches.new_thread, UNKNOWN)[by_lane],
+    )
+
+
 def _turns(inventory: Inventory, lanes: Lanes) -> _Turns:
     switches, threads = lanes.switches, inventory.threads
-    # Each switch may give two turns: a departure whose arrival is unknown, and then an arrival.
-    gives = np.stack([switches.old_thread >= 0, switches.new_thread >= 0], axis=1)
-    gives[lanes.following[lanes.is_whole], 0] = False
-    given = np.flatnonzero(gives)
-    each, none = np.arange(len(threads), dtype=np.int32), np.full(len(threads), -1)
-    thread = np.stack([switches.old_thread, switches.new_thread], axis=1).ravel()[given]
-    thread, order = sorted_with_order(np.r_[each, thread, each])
-    given = np.r_[none, given, none][order]
-    switch, is_arrival = (given >> 1).astype(np.int32), (given & 1 == 1) & (given >= 0)
-    arrival = np.where(is_arrival, switch, -1)
-    departure = np.where(is_arrival, np.where(lanes.is_whole, lanes.following, -1)[switch], switch)
-    in_ns = switches.time_ns[switch]
+    # A switch may give two turns: a departure whose arrival is unknown, and then an arrival.
+    departures = lanes.following[~lanes.is_whole]
+    departures, arrivals = (
+        departures[switches.old_thread[departures] >= 0],
+        np.flatnonzero(switches.new_thread >= 0),
+    )
+    each = np.arange(len(threads)) << 32
+    keys = np.r_[
+        each,
+        switches.old_thread[departures].astype(np.int64) << 32 | 2 * departures,
+        switches.new_thread[arrivals].astype(np.int64) << 32 | 2 * arrivals + 1,
+        each | _LOW_BITS,
+    ]
+    keys.sort()
+    firsts, lasts = keys.searchsorted(each), keys.searchsorted(each | _LOW_BITS)
+    arrival = (keys & _LOW_BITS) >> 1
+    arrival[firsts] = arrival[lasts] = -1
+    in_ns, departure = together(
+        lambda: switches.time_ns[arrival], lambda: np.where(lanes.is_whole, lanes.following, -1)[arrival]
+    )
+    only_leaves = np.flatnonzero(keys & 1 == 0)
+    departure[only_leaves], arrival[only_leaves] = arrival[only_leaves], -1
     out_ns = np.where(departure >= 0, switches.time_ns[departure], in_ns)
 
-    firsts, lasts = np.flatnonzero(given < 0).reshape(-1, 2).T
     start_ns, end_ns = lanes.covered_ns[threads.machine].T
     born_ns = np.where(threads.since_row > 0, inventory.timeline.time_ns[threads.since_row], start_ns)
     in_ns[lasts] = out_ns[lasts] = end_ns
     in_ns[firsts] = out_ns[firsts] = np.minimum(np.maximum(born_ns, start_ns), in_ns[firsts + 1])
-    return _Turns(thread, arrival, departure, in_ns, out_ns, firsts, lasts)
+    return _Turns(keys >> 32, arrival, departure, in_ns, out_ns, firsts, lasts)
 
 
-def _states(inventory: Inventory, lanes: Lanes, turns: _Turns) -> ThreadStates:
-    switches, threads, count = lanes.switches, inventory.threads, len(turns.thread)
-    away = take(_STATE_AFTER_LEAVING[switches.old_state], turns.departure, State.UNKNOWN)
+def _states(
+    inventory: Inventory,
+    lanes: Lanes,
+    turns: _Turns,
+    readies: _Readies,
+    woken: Array,
+    ready: Array,
+    has_extra: Array,
+) -> ThreadStates:
+    switches, count = lanes.switches, len(turns.thread)
+    away = _states_away(inventory, lanes, turns)
+    if lanes.is_lossy.any():
+        # A thread is readied once for each wait. Any more show that it ran unseen.
+        is_lost = has_extra | (away[woken] == State.READY)
+        is_lost &= lanes.is_lossy[inventory.threads.machine[turns.thread[woken]]] & (
+            away[woken] != State.ABSENT
+        )
+        away[woken[is_lost]] = State.UNKNOWN
+    woken, ready = (column[away[woken] == State.WAITING] for column in (woken, ready))
+    preempted, next_ns = np.flatnonzero(away == State.READY), np.roll(turns.in_ns, -1)
+    next_ns[turns.lasts] = turns.in_ns[turns.lasts]
+
+    def starts_ns() -> Array:
+        found = np.stack([turns.in_ns, turns.out_ns, next_ns], axis=1)
+        found[preempted, 2], found[woken, 2] = turns.out_ns[preempted], readies.time_ns[ready]
+        return found.ravel()
+
+    def rows() -> Array:
+        found = np.full((count, PIECES_PER_TURN), -1, np.int32)
+        found[:, 0], found[:, 1] = switches.row[turns.arrival], switches.row[turns.departure]
+        found[preempted, 2], found[woken, 2] = found[preempted, 1], readies.row[ready]
+        return found.ravel()
+
+    state = np.full((count, PIECES_PER_TURN), State.ABSENT, np.uint8)
+    state[(turns.arrival >= 0) & (turns.departure >= 0), 0], state[:, 1] = State.RUNNING, away
+    state[preempted, 1] = State.ABSENT
+    state[preempted, 2] = state[woken, 2] = State.READY
+    start_ns, row = together(starts_ns, rows)
+    return ThreadStates(
+        PIECES_PER_TURN * np.r_[turns.firsts, count],
+        start_ns,
+        row,
+        state.ravel(),
+        switches.lane[np.maximum(turns.arrival, turns.departure)],
+        switches.wait_reason[turns.departure],
+        _is_sure(inventory, lanes, turns, next_ns),
+    )
+
+
+def _states_away(inventory: Inventory, lanes: Lanes, turns: _Turns) -> Array:
+    """By turn: the thread's state from then until its next."""
+    away: Array = _STATE_AFTER_LEAVING[lanes.switches.old_state][turns.departure]
     away[turns.firsts] = np.where(_is_seen_from_start(inventory, lanes, turns), State.WAITING, State.UNKNOWN)
     is_cut_off = (turns.arrival < 0) & (turns.departure >= 0)
     away[:-1][is_cut_off[1:] | ((away[:-1] == State.ABSENT) & (turns.arrival[1:] >= 0))] = State.UNKNOWN
-    away[~lanes.is_followed[turns.thread]] = State.UNKNOWN
-    next_ns = np.roll(turns.in_ns, -1)
-    away[turns.lasts], next_ns[turns.lasts] = State.ABSENT, turns.in_ns[turns.lasts]
-
-    woken, ready_rows, extra = _readied(inventory, lanes, turns)
-    is_wait = away[woken] == State.WAITING
-    # A thread is readied once for each wait. Any more show that it ran unseen.
-    is_lost = (extra + ~is_wait > 0) & lanes.is_lossy[threads.machine[turns.thread[woken]]]
-    away[woken[is_lost & (away[woken] != State.ABSENT)]] = State.UNKNOWN
-    woken, ready_rows = woken[is_wait & ~is_lost], ready_rows[is_wait & ~is_lost]
-
-    start_ns = np.empty((count, PIECES_PER_TURN), np.int64)
-    state, row = np.full(start_ns.shape, State.ABSENT, np.uint8), np.full(start_ns.shape, -1, np.int32)
-    is_preempted = away == State.READY
-    start_ns[:, 0], start_ns[:, 1] = turns.in_ns, turns.out_ns
-    start_ns[:, 2] = np.where(is_preempted, turns.out_ns, next_ns)
-    start_ns[woken, 2] = inventory.timeline.time_ns[ready_rows]
-    state[(turns.arrival >= 0) & (turns.departure >= 0), 0] = State.RUNNING
-    state[:, 1] = np.where(is_preempted, np.uint8(State.ABSENT), away)
-    state[is_preempted, 2] = state[woken, 2] = State.READY
-    row[:, 0], row[:, 1] = take(switches.row, turns.arrival), take(switches.row, turns.departure)
-    row[is_preempted, 2] = row[is_preempted, 1]
-    row[woken, 2] = ready_rows
-    return ThreadStates(
-        PIECES_PER_TURN * np.r_[turns.firsts, count],
-        start_ns.ravel(),
-        row.ravel(),
-        state.ravel(),
-        switches.lane.astype(np.uint16 if switches.lane.max() < 1 << 16 else np.int32)[
-            np.maximum(turns.arrival, turns.departure)
-        ],
-        take(switches.wait_reason, turns.departure, NO_REASON),
-        _is_sure(inventory, lanes, turns, next_ns),
-    )
+    if not lanes.is_followed.all():
+        away[~lanes.is_followed[turns.thread]] = State.UNKNOWN
+    away[turns.lasts] = State.ABSENT
+    return away
 
 
 def _is_seen_from_start(inventory: Inventory, lanes: Lanes, turns: _Turns) -> Array:
@@ -150,30 +193,33 @@ def _is_seen_from_start(inventory: Inventory, lanes: Lanes, turns: _Turns) -> Ar
     return is_seen
 
 
-def _readied(inventory: Inventory, lanes: Lanes, turns: _Turns) -> tuple[Array, Array, Array]:
-    """The turns after which a thread was readied, the first such event, and how many more came unexpected.
-
-    One that comes while the thread has yet to leave its CPU is left out.
-    """
-    timeline, switches = inventory.timeline, lanes.switches
-    readies = timeline.kernel.readies
-    thread = inventory.thread(readies.rows, readies.tid)
+def _sorted_readies(inventory: Inventory) -> _Readies:
+    timeline, records = inventory.timeline, inventory.timeline.kernel.readies
+    rows, thread = records.rows, inventory.thread(records.rows, records.tid)
     if len(timeline.files) > 1:
-        rows = readies.rows
         thread[~without_repeats(timeline, rows, timeline.time_ns[rows], timeline.file[rows])] = -1
-    known = np.flatnonzero(thread >= 0)
-    thread, order = sorted_with_order(thread[known])
-    rows, flags = readies.rows[known[order]], readies.flags[known[order]]
+    keys = (thread.astype(np.int64) << 32 | 2 * rows.astype(np.int64) | (records.flags & _SWAPPED_OUT != 0))[
+        thread >= 0
+    ]
+    keys.sort()
+    rows = (keys & _LOW_BITS) >> 1
+    return _Readies(keys & ~1, rows.astype(np.int32), timeline.time_ns[rows], keys & 1 == 1)
 
-    places = take(switches.place, np.where(turns.arrival >= 0, turns.arrival, turns.departure), 0)
-    places[turns.lasts] = 2**32 - 1
-    turn = (turns.thread << 32 | places).searchsorted(thread << 32 | 2 * rows.astype(np.int64), "right") - 1
-    is_away = 2 * rows.astype(np.int64) > take(switches.place, turns.departure[turn], 0)
-    is_away &= timeline.time_ns[rows] >= turns.out_ns[turn]
-    turn, rows, flags = turn[is_away], rows[is_away], flags[is_away]
-    firsts = np.flatnonzero(np.diff(turn, prepend=-1))
-    extra = np.diff(firsts, append=len(turn)) - 1 - (flags[firsts] & _SWAPPED_OUT != 0)
-    return turn[firsts], rows[firsts], np.maximum(extra, 0)
+
+def _woken(lanes: Lanes, turns: _Turns, readies: _Readies) -> tuple[Array, Array, Array]:
+    """The turns after which a thread was readied, the first of `readies` to do it, and whether more came
+    than were due. One that comes while the thread has yet to leave its CPU is left out."""
+    threads, place = turns.thread << 32, lanes.switches.place
+    left = threads | place[np.maximum(turns.arrival, turns.departure)]
+    left[turns.lasts] |= _LOW_BITS
+    first = readies.key.searchsorted(left)
+    next_arrival = np.roll(threads | place[np.where(turns.arrival >= 0, turns.arrival, turns.departure)], -1)
+    next_arrival[turns.lasts - 1] |= _LOW_BITS
+    keys = np.r_[readies.key, np.iinfo(np.int64).max]
+    woken = np.flatnonzero(keys[first] < next_arrival)
+    first = first[woken]
+    second = first + 1 + readies.is_swapped_out[first]
+    return woken, first, keys[np.minimum(second, len(keys) - 1)] < next_arrival[woken]
 
 
 def _is_sure(inventory: Inventory, lanes: Lanes, turns: _Turns, next_ns: Array) -> Array:

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from decoders.base.arrays import Array, sorted_with_order
+from decoders.base.arrays import Array
 from decoders.base.tables import concatenated
 from decoders.etl.layout import NO_ID
 from navigator.index.timeline import Timeline
 from navigator.system.inventory import Inventory
+from navigator.system.scheduling.layer import NO_REASON
 from navigator.system.scheduling.switch_list import AS_NEIGHBOUR, UNKNOWN, SwitchList, switch_list
 
-NO_STATE = 255
-"""The `old_state` of the marks that `Lanes` adds."""
+STILL_RUNNING, NO_STATE = 254, 255
+"""The `old_state` of the mark at which the switches end, and of the others."""
 _LOSSES = {
     "cut_short",
     "not_closed",
@@ -34,7 +35,10 @@ _WHOLE_PROCESS_BREAKS = 0.01
 @dataclass(frozen=True)
 class Lanes:
     """Each lane's switches stand between four marks, which have no row: the trace's start, the start and the
-    end of the time that its machine's switches cover, and the trace's end."""
+    end of the time that its machine's switches cover, and the trace's end.
+
+    So the switch -1 is a mark, which serves for a switch that is missing.
+    """
 
     switches: SwitchList
     by_lane: Array
@@ -60,9 +64,9 @@ def follow_lanes(inventory: Inventory) -> Lanes:
     logged = switch_list(inventory, bool(is_lossy.any()))
     covered_ns = _covered_ns(timeline, logged)
     switches = _with_marks(timeline, logged, covered_ns)
-    _, by_lane = sorted_with_order(switches.lane)
-    following = np.empty(len(switches), np.int32)
-    following[by_lane] = np.roll(by_lane, -1)
+    by_lane = np.argsort(switches.lane, kind="stable")
+    following = np.empty_like(by_lane)
+    following[by_lane[:-1]], following[by_lane[-1]] = by_lane[1:], -1
 
     old, new, is_logged = switches.old_thread, switches.new_thread, switches.row >= 0
     leaves = old[following]
@@ -119,25 +123,25 @@ def _with_marks(timeline: Timeline, switches: SwitchList, covered_ns: Array) -> 
     start_ns, end_ns = covered_ns[machines_of_lanes(timeline)].T
     count = len(start_ns)
 
-    def marks(time_ns: Array | int, place: int, old: int, new: int) -> SwitchList:
+    def marks(time_ns: Array | int, old: int, new: int, place: int = 0, state: int = NO_STATE) -> SwitchList:
         return SwitchList(
             np.full(count, time_ns, np.int64),
             np.full(count, -1, np.int32),
             np.full(count, place, np.uint32),
-            np.arange(count, dtype=np.int32),
+            np.arange(count, dtype=switches.lane.dtype),
             np.full(count, old, np.int32),
             np.full(count, new, np.int32),
-            np.full(count, NO_STATE, np.uint8),
-            np.zeros(count, np.uint8),
+            np.full(count, state, np.uint8),
+            np.full(count, NO_REASON, np.uint8),
         )
 
     return concatenated(
         [
-            marks(np.minimum(timeline.time_ns[0], start_ns), 0, UNKNOWN, UNKNOWN),
-            marks(start_ns, 0, UNKNOWN, AS_NEIGHBOUR),
+            marks(np.minimum(timeline.time_ns[0], start_ns), UNKNOWN, UNKNOWN),
+            marks(start_ns, UNKNOWN, AS_NEIGHBOUR),
             switches,
-            marks(end_ns, 2 * len(timeline), AS_NEIGHBOUR, UNKNOWN),
-            marks(timeline.time_ns[-1], 2 * len(timeline), UNKNOWN, UNKNOWN),
+            marks(end_ns, AS_NEIGHBOUR, UNKNOWN, 2 * len(timeline), STILL_RUNNING),
+            marks(timeline.time_ns[-1], UNKNOWN, UNKNOWN),
         ]
     )
 

@@ -141,7 +141,6 @@ class Schedule(Layer):
     states: ThreadStates
     covered_ns: Array
     """For each machine, from when to when its switches were being logged."""
-    switches: int
     breaks: int
     """How often the thread that left a CPU was not the one that had come."""
     is_filtered: bool

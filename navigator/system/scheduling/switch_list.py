@@ -43,7 +43,7 @@ def switch_list(inventory: Inventory, may_have_lost_batches: bool) -> SwitchList
         timeline.time_ns[records.rows],
         records.rows,
         2 * records.rows.astype(np.uint32),
-        timeline.lane(records.rows),
+        _lanes(timeline, records.rows),
         inventory.thread(records.rows, records.old_tid),
         inventory.thread(records.rows, records.new_tid),
         records.old_state,
@@ -74,7 +74,7 @@ def without_repeats(timeline: Timeline, rows: Array, time_ns: Array, source: Arr
 def _compact(inventory: Inventory, may_have_lost_batches: bool) -> SwitchList:
     timeline = inventory.timeline
     found = compact_switches(timeline)
-    near, lane = rows_near(timeline, found), timeline.lane(found.rows)
+    near, lane = rows_near(timeline, found), _lanes(timeline, found.rows)
     new_thread = np.full(len(near), AS_NEIGHBOUR, np.int32)
     if may_have_lost_batches:
         for _, at in groups(lane):
@@ -89,3 +89,8 @@ def _compact(inventory: Inventory, may_have_lost_batches: bool) -> SwitchList:
         found.old_state,
         found.wait_reason,
     )
+
+
+def _lanes(timeline: Timeline, rows: Array) -> Array:
+    """NumPy sorts 16-bit keys by radix, several times faster."""
+    return timeline.lane(rows).astype(np.uint16 if timeline.lane_starts[-1] <= 1 << 16 else np.int32)

@@ -9,7 +9,8 @@ import numpy as np
 from decoders.base.arrays import Array, take
 from decoders.base.errors import UsageError
 from decoders.etl.layout import NO_ID
-from navigator.base.series import nullable
+from navigator.base.ownership import cached_on_owner
+from navigator.base.series import nullable, texts_at
 from navigator.base.units import counted
 from navigator.base.value_types import ValueType
 from navigator.model import Model
@@ -39,11 +40,12 @@ def pids(model: Model, threads: Array) -> pl.Series:
 
 
 def processes(model: Model, threads: Array) -> pl.Series:
-    import polars as pl
+    return texts_at(_process_labels(model), threads)
 
-    each, numbers = np.unique(threads, return_inverse=True)
-    names = [None if thread < 0 else thread_process_label(model, thread) for thread in each.tolist()]
-    return pl.Series(names, dtype=pl.String).gather(numbers)
+
+@cached_on_owner
+def _process_labels(model: Model) -> list[str | None]:
+    return [thread_process_label(model, thread) for thread in range(len(model.inventory.threads))]
 
 
 def threads_with_tid(model: Model, tid: int) -> Array:
