@@ -307,9 +307,10 @@ class Trace:
         return export(self._model, selected, Path(path), overwrite=overwrite, marks=marks)
 
     def report(self, filter: str | None = None, **narrowing: Unpack[Narrowing]) -> str:
-        """The one-page triage report."""
-        from navigator.report.triage import report
+        """The overview as text: what was captured, and the findings, worst first."""
+        from navigator.report.formats import report_text
 
-        selected = self._selected_events(filter, narrowing)
-        text = with_options(filter or "", narrowing.get("cpu"), narrowing.get("keyword"))
-        return report(self._model, selected, filter_text=text)
+        selection = self._selection(filter, narrowing)
+        text = report_text(selection)
+        _warn(dict.fromkeys(selection.notes), 2)
+        return text

@@ -1,1 +1,1 @@
-"""A trace as a whole: its facts, its problems and the triage report."""
+"""A trace as a whole: its facts, its problems, its findings and the report."""

@@ -12,7 +12,7 @@ from navigator.base.progress import Progress, silent
 from navigator.graph import kinds
 from navigator.index.coverage import cpu_coverage
 from navigator.model import Model
-from navigator.report.problems import Audit, all_problems, audit
+from navigator.report.problems import Audit, audit, problem_records
 from navigator.system.capture import missing_capture
 
 _MANY_GUIDS = ("Windows Kernel", "KernelTraceControl")
@@ -25,7 +25,7 @@ def info(model: Model, progress: Progress = silent) -> dict[str, Any]:
     """
     timeline, graph = model.timeline, model.graph
     audited = audit(model, progress)
-    providers, problems = _providers(model, audited), all_problems(model, audited)
+    providers = _providers(model, audited)
     by_kind = np.bincount(graph.link_kind(slice(None)), minlength=len(kinds.LINK_KINDS)).tolist()
     return {
         "events": len(timeline),
@@ -59,7 +59,7 @@ def info(model: Model, progress: Progress = silent) -> dict[str, Any]:
         "providers": providers,
         "coverage": cpu_coverage(timeline),
         "not_captured": list(missing_capture(model).values()),
-        "problems": [{"name": item.name, "count": item.count, "message": item.message} for item in problems],
+        "problems": problem_records(model),
     }
 
 

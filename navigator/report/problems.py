@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from typing import Any
 
 import numpy as np
 
@@ -70,6 +71,12 @@ def all_problems(model: Model, audited: Audit) -> list[Problem]:
         Problem("no_packets", int(no_packets is not None), no_packets or ""),
     ]
     return [problem for problem in found if problem.count]
+
+
+def problem_records(model: Model, progress: Progress = silent) -> list[dict[str, Any]]:
+    """As JSON gives them."""
+    problems = all_problems(model, audit(model, progress))
+    return [{"name": item.name, "count": item.count, "message": item.message} for item in problems]
 
 
 def _most_common(counts: Counter[str], what: str) -> str:

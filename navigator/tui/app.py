@@ -17,6 +17,7 @@ from navigator.tui.background import in_background
 from navigator.tui.controller import Navigator
 from navigator.tui.frame import Header, Opening, StatusBar
 from navigator.tui.keyboard import keys_of
+from navigator.tui.state import ViewName
 from navigator.tui.text import KEY, use_ascii
 from navigator.tui.widgets.line_list import LineList
 from navigator.tui.words import first_step
@@ -31,8 +32,17 @@ class NavigatorApp(Navigator, inherit_bindings=False):
     """
     ENABLE_COMMAND_PALETTE = False
 
-    def __init__(self, inputs: Inputs, *, filter_text: str = "", ascii_only: bool = False) -> None:
+    def __init__(
+        self,
+        inputs: Inputs,
+        *,
+        filter_text: str = "",
+        ascii_only: bool = False,
+        first_view: ViewName = "overview",
+    ) -> None:
+        """`first_view` gives way to a stored position, and the overview to the events that a filter selects."""
         super().__init__(inputs, registry.TABS, registry.COMMANDS, filter_text)
+        self.view_name = self._first_view = first_view
         use_ascii(ascii_only)
         self.theme, self.animation_level, self.title = "ansi-dark", "none", "etwnav"
         self.failure: EtwnavError | None = None
@@ -71,6 +81,8 @@ class NavigatorApp(Navigator, inherit_bindings=False):
         self.ready, self._opening.display = True, False
         if not self.first_filter:
             self._restore_position()
+        elif self.view_name == "overview":
+            self.view_name = "events"
         self.show_view(self.view_name)
         if self.first_filter:
             self.set_filter(self.first_filter)
@@ -84,18 +96,20 @@ class NavigatorApp(Navigator, inherit_bindings=False):
         row, view, self.first_filter = self.saved.notebook.position
         self.state.move(row)
         # A view that the user chose while the trace was opening comes first.
-        if self.view_name == registry.TABS[0].name:
+        if self.view_name == self._first_view:
             # Earlier versions stored the view's key. The Table view would be blank: its table is not stored.
             stored = (tab.name for tab in registry.TABS if view in (tab.name, tab.key) and view != "table")
-            self.view_name = next(stored, self.view_name)
-        if self.first_filter and not self.message:
-            self.say("Back where you left off. U shows everything.")
+            self.view_name = next(stored, "events")
+        ways = [" U shows everything."] * bool(self.first_filter)
+        ways += [" E shows the overview."] * (self.view_name != self._first_view == "overview")
+        if ways and not self.message:
+            self.say(f"Back where you left off.{''.join(ways)}")
 
     def _welcome(self) -> None:
         graph = self.model.graph
         if self.model.simulated and graph.logged_count:  # Past the rundown, to the driver's events.
             self.state.move(int(graph.first[graph.logged].min()))
-        if not self.message:
+        if not self.message and self.view_name != "overview":  # That says the same itself.
             self.say(f"{first_step(self.model)}  ? lists the keys.", KEY)
 
     async def on_event(self, event: events.Event) -> None:

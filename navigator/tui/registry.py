@@ -11,6 +11,7 @@ from navigator.tui.views.events import EventsView
 from navigator.tui.views.flow import FlowView
 from navigator.tui.views.group import GroupView
 from navigator.tui.views.info import InfoView
+from navigator.tui.views.overview import OverviewView
 from navigator.tui.views.packets import PacketsView
 from navigator.tui.views.spans import SpansView
 from navigator.tui.views.stacks import StacksView
@@ -18,6 +19,7 @@ from navigator.tui.views.table import TableView
 
 # A trace opens on the first.
 TABS = [
+    Tab("overview", "E", "Overview", OverviewView),
     Tab("events", "1", "Events", EventsView),
     Tab("chain", "2", "Chain", ChainView),
     Tab("spans", "3", "Spans", SpansView),

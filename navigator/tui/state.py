@@ -17,7 +17,9 @@ from navigator.model import Model
 from navigator.query import Selection, select, select_spans
 from navigator.tui.neighbours import node_under
 
-ViewName = Literal["events", "chain", "spans", "cpus", "stacks", "info", "group", "table", "packets", "flow"]
+ViewName = Literal[
+    "overview", "events", "chain", "spans", "cpus", "stacks", "info", "group", "table", "packets", "flow"
+]
 
 Window = tuple[int, int]
 """Start and end in ns, both included."""

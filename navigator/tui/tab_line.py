@@ -2,33 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from navigator.tui.controller import Tab
 from navigator.tui.state import ViewName
 from navigator.tui.text import BOLD, CURSOR, KEY, Line, width_of
 
-_TITLE_LENGTHS = (None, 5, 4, 3, 0)
+_SHORT_TITLES = {
+    "Overview": "Ovw",
+    "Events": "Evt",
+    "Chain": "Chn",
+    "Spans": "Spn",
+    "Stacks": "Stk",
+    "Group": "Grp",
+    "Table": "Tbl",
+    "Packets": "Pkt",
+}
+"""Any other title is cut to as many letters."""
 
 
 def tab_cells(tabs: Sequence[Tab], current: ViewName, width: int) -> list[tuple[ViewName, Line]]:
-    """The spaces go first, then the ends of the other titles, then the tabs farthest from the current."""
+    """The spaces go first. Then the other titles shorten, the longest first, and then go. Last go the tabs
+    farthest from the current."""
 
     def spaced(tab: Tab) -> Line:
         if tab.name == current:
             return [(f" {tab.key} {tab.title} ", f"{CURSOR} {BOLD}")]
         return [(f" {tab.key}", KEY), (f" {tab.title} ", "")]
 
-    def tight(tab: Tab, length: int | None) -> Line:
+    def tight(tab: Tab, title: str) -> Line:
         # Without colour, a letter would run into its title.
-        title = tab.title if tab.name == current else tab.title[:length]
+        title = tab.title if tab.name == current else title
         title = f":{title}" if title and not tab.key.isdigit() else title
         if tab.name == current:
             return [(" ", ""), (tab.key + title, f"{CURSOR} {BOLD}")]
         return [(f" {tab.key}", KEY), (title, "")]
 
-    forms = [[spaced(tab) for tab in tabs], *([tight(tab, size) for tab in tabs] for size in _TITLE_LENGTHS)]
-    cells = next((form for form in forms if sum(map(width_of, form)) <= width), forms[-1])
+    def forms() -> Iterator[list[Line]]:
+        yield [spaced(tab) for tab in tabs]
+        titles = [tab.title for tab in tabs]
+        yield list(map(tight, tabs, titles))
+        for at in sorted(range(len(tabs)), key=lambda at: (-len(tabs[at].title), -at)):
+            titles[at] = _SHORT_TITLES.get(titles[at], titles[at][:3])
+            yield list(map(tight, tabs, titles))
+
+    bare = [tight(tab, "") for tab in tabs]
+    cells = next((form for form in forms() if sum(map(width_of, form)) <= width), bare)
     names = [tab.name for tab in tabs]
     start, stop, at = 0, len(tabs), names.index(current)
     while stop - start > 1 and sum(map(width_of, cells[start:stop])) > width:

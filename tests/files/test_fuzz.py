@@ -15,8 +15,9 @@ from decoders.etl import encode
 from navigator.export import FORMATS, export
 from navigator.notes.marks import Notebook
 from navigator.query import FilterError, Selection, complete, select, select_activities, select_spans
+from navigator.report.formats import report_text
 from navigator.report.info import info
-from navigator.report.triage import report
+from navigator.report.overview import overview
 from navigator.tables import Takes, all_tables, ask
 from navigator.tables.shared.chain import chain, node_table
 from tests.files.samples import zipped
@@ -118,7 +119,8 @@ def read_everything(model, text, rng, folder):
             assert any(write(selection))
     assert len(ask("events").answer(selection)) == len(selection.rows)
     assert info(model)["events"] == len(model.timeline)
-    assert model.title in report(model, selection.events)
+    assert model.title in report_text(selection)
+    assert overview(selection).failures == []
     for node in rng.sample(range(len(model.graph)), min(len(model.graph), 2)):
         assert model.names.id(node) in node_table(model, chain(model, node).nodes)["id"]
     # These may find that what they need is damaged.

@@ -97,10 +97,13 @@ class Session:
 
 
 @contextmanager
-def navigate(*paths, size=(80, 24), schemas=(), rules=(), settle=True, **options):
-    """`with navigate(path) as ui: ui.press("3", "enter"); assert "TxPacket" in ui.text`"""
+def navigate(*paths, size=(80, 24), schemas=(), rules=(), settle=True, first_view="events", **options):
+    """`with navigate(path) as ui: ui.press("3", "enter"); assert "TxPacket" in ui.text`
+
+    Most tests are about the events, so they skip the overview, on which users start.
+    """
     with asyncio.Runner() as runner:
-        app = NavigatorApp(Inputs.of(Request(paths, schemas, rules)), **options)
+        app = NavigatorApp(Inputs.of(Request(paths, schemas, rules)), first_view=first_view, **options)
         running = app.run_test(size=size)
         session = Session(app, runner.run(running.__aenter__()), runner.run)
         try:

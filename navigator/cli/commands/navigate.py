@@ -1,6 +1,8 @@
 """The commands that open the navigator or, with no terminal, print the report."""
 
+import json
 import sys
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +19,11 @@ Ascii = Annotated[
     bool, typer.Option("--ascii", help="Draw with ASCII only. Automatic where the terminal is not UTF-8.")
 ]
 Force = Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")]
+
+
+class ReportFormat(StrEnum):
+    text = "text"
+    json = "json"
 
 
 @command("open", "etwnav lab.etl", "etwnav open lab.etl --cpu 4 --keyword 0x4")
@@ -73,11 +80,16 @@ def demo(
     navigate(Call([path]), ascii_only)
 
 
-@command("report", "etwnav report lab.etl")
-def report(call: Call) -> None:
-    """Print a one-page triage report, with the commands that dig in."""
-    from navigator.report.triage import report
+@command("report", "etwnav report lab.etl", "etwnav report lab.etl --format json")
+def report(
+    call: Call,
+    format: Annotated[
+        ReportFormat, typer.Option(case_sensitive=False, help="How to print the report.")
+    ] = ReportFormat.text,
+) -> None:
+    """Say what was captured and what is wrong in it, worst first, with the commands that dig in."""
+    from navigator.report.formats import report_object, report_text
 
     with call.working() as selection:
-        text = report(selection.model, selection.events, selection.progress, filter_text=call.text)
+        text = report_text(selection) if format == "text" else json.dumps(report_object(selection), indent=2)
     say(*text.rstrip("\n").split("\n"))

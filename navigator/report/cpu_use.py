@@ -1,0 +1,95 @@
+"""When each thread had a CPU: exactly from context switches, or else as estimated from samples."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from decoders.base.arrays import Array, distinct, latest, take
+from decoders.base.tables import array_record, rows_of
+from decoders.etl.layout import NO_ID
+from navigator.base.ownership import cached_on_owner
+from navigator.model import Model
+from navigator.report.finding import Evidence, NotCaptured, Subject
+from navigator.report.profiler import is_profiler
+from navigator.system.scheduling.cpu_runs import cpu_runs
+from navigator.system.scheduling.states import has_switches
+from navigator.system.stacks.samples import sample_weights_ns
+
+
+@array_record
+class Runs:
+    thread: Array
+    """A row of `Inventory.threads`."""
+    lane: Array
+    start_ns: Array
+    end_ns: Array
+
+
+def runs_of(subject: Subject) -> Runs:
+    """Cut to the window, less the profiler's. A filter keeps the threads and CPUs of its events."""
+    model, timeline, threads = subject.model, subject.model.timeline, subject.model.inventory.threads
+    runs, (first_ns, last_ns) = _all_runs(model), subject.window
+    is_wanted = ~np.array([is_profiler(name) for name in process_names(model)], np.bool_)
+    is_kept = (runs.end_ns > first_ns) & (runs.start_ns < last_ns)
+    if not subject.is_only_a_window:
+        rows = subject.selection.rows
+        is_wanted &= np.isin(threads.tid, distinct(timeline.tid[rows]))
+        is_kept &= np.isin(runs.lane, distinct(timeline.lane(rows)))
+    runs = rows_of(runs, is_kept & is_wanted[runs.thread] & ~_in_rundown(subject, runs))
+    return Runs(runs.thread, runs.lane, np.maximum(runs.start_ns, first_ns), np.minimum(runs.end_ns, last_ns))
+
+
+def _all_runs(model: Model) -> Runs:
+    if has_switches(model):
+        runs = cpu_runs(model)
+        return rows_of(Runs(runs.thread, runs.lane, runs.start_ns, runs.end_ns), runs.thread >= 0)
+    if not len(model.timeline.kernel.samples.rows):
+        raise NotCaptured("context switches or samples")
+    samples = rows_of(model.samples, model.samples.thread >= 0)
+    end_ns = model.timeline.time_ns[samples.rows]
+    start_ns = end_ns - sample_weights_ns(model, samples.rows)
+    return Runs(samples.thread, model.timeline.lane(samples.rows), start_ns, end_ns)
+
+
+def _in_rundown(subject: Subject, runs: Runs) -> Array:
+    """Whether each run's thread logged a rundown event in it, which the profiler had asked for."""
+    timeline, rows = subject.model.timeline, subject.profiler.rundown_rows
+    found = np.zeros(len(runs.thread), np.bool_)
+    if len(rows):
+        tids = subject.model.inventory.threads.tid[runs.thread]
+        at = np.flatnonzero(np.isin(tids, distinct(timeline.tid[rows])))
+        last = latest(
+            timeline.tid[rows], rows, tids[at], timeline.time_ns.searchsorted(runs.end_ns[at]), or_next=False
+        )
+        found[at] = take(timeline.time_ns[rows], last, np.iinfo(np.int64).min) >= runs.start_ns[at]
+    return found
+
+
+@cached_on_owner
+def process_names(model: Model) -> list[str]:
+    """By thread. Empty where the trace does not say whose it is."""
+    threads, timeline = model.inventory.threads, model.timeline
+    rows = threads.since_row.astype(np.int64)
+    for machine in range(1, timeline.machines):
+        # A thread that was always there has row 0, which may be another machine's.
+        first_row = np.isin(timeline.file, np.flatnonzero(timeline.machine_of_file == machine)).argmax()
+        rows[(threads.machine == machine) & (rows < first_row)] = first_row
+    if timeline.machines > 1:
+        first_row = np.isin(timeline.file, np.flatnonzero(timeline.machine_of_file == 0)).argmax()
+        rows[(threads.machine == 0) & (rows < first_row)] = first_row
+    names, numbers = model.inventory.process_names, model.inventory.process(rows, threads.pid)
+    return [
+        names[number] if number >= 0 else "" if pid == NO_ID else f"process {pid}"
+        for number, pid in zip(numbers.tolist(), threads.pid.tolist(), strict=True)
+    ]
+
+
+def estimate_remark(model: Model) -> str:
+    return "" if has_switches(model) else " The times are estimated from samples."
+
+
+def cpu_evidence(model: Model, text: str, window: tuple[int, int]) -> Evidence:
+    """The samples, which tell what the code was, or else the threads."""
+    if len(model.timeline.kernel.samples.rows):
+        return Evidence(["stacks", *(["--by", "module"] if text else [])], text, "stacks", list(window))
+    return Evidence(["threads"], text, "threads", list(window))

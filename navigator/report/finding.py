@@ -1,0 +1,125 @@
+"""What a kind of finding is given, and what it gives back: plain data, which the index can store."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from decoders.base.arrays import Array
+from navigator.model import Model
+from navigator.query import Selection
+from navigator.report.profiler import Profiler, profiler_of
+
+MOST_LISTED = 3
+"""Of one kind, so that one cause does not fill the list."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Where a finding leads, as a command and in the navigator. It holds no path, since a trace can move."""
+
+    command: list[str]
+    """A command's name and its own options."""
+    filter: str = ""
+    view: str = "table"
+    """The navigator's view. The Table view shows the command's rows."""
+    window: list[int] = field(default_factory=list)
+    """A start and an end in ns, or nothing."""
+    row: int = -1
+    """The event for the cursor, or -1."""
+    keeps_selection: bool = True
+    """Whether `filter` adds to the overview's own filter. Otherwise it takes its place."""
+
+    def command_filter(self, selection_text: str) -> str:
+        """A command has no time window but its filter."""
+        window = f"time in {self.window[0]}ns..{self.window[1]}ns" if self.window else ""
+        return all_of(selection_text if self.keeps_selection else "", self.filter, window)
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    headline: str
+    """One sentence that stands alone."""
+    detail: str
+    evidence: Evidence
+    held_ns: int = 0
+    """For how long it held something up, with overlaps counted once. Zero where the trace does not tell."""
+    count: int = 1
+    """Its cases, such as hangs, calls or packets."""
+    has_guess: bool = False
+    """Whether a part of it is a guess. The text says which."""
+
+    @property
+    def text(self) -> str:
+        return f"{self.headline} {self.detail}".strip()
+
+
+class NotCaptured(Exception):
+    """A kind cannot be checked. The message names the events that the trace lacks."""
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A module in `findings/` declares one as `KIND`."""
+
+    name: str
+    title: str
+    """What it looks for, as it reads in a list."""
+    find: Callable[[Subject], Sequence[Finding]]
+    """Gives its findings worst first, or raises NotCaptured."""
+    order: int
+    """Lower ones are checked earlier, and come first among findings that held nothing up."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The part of a trace that an overview is about."""
+
+    selection: Selection
+
+    @property
+    def model(self) -> Model:
+        return self.selection.model
+
+    @property
+    def profiler(self) -> Profiler:
+        return profiler_of(self.model)
+
+    @cached_property
+    def window(self) -> tuple[int, int]:
+        time_ns = self.model.timeline.time_ns
+        return self.selection.window or (int(time_ns[0]), int(time_ns[-1]))
+
+    @cached_property
+    def is_only_a_window(self) -> bool:
+        """Whether all events of the window are selected, so that what merely lasts through it counts too."""
+        events, rows = self.selection.events, self.model.timeline.rows_between(*self.window)
+        return events is None or bool(events[rows].all())
+
+    @cached_property
+    def events(self) -> Array | None:
+        """The mask of the selected events, less the profiler's. None for all."""
+        selected, own = self.selection.events, self.profiler.events
+        return selected if own is None else ~own if selected is None else selected & ~own
+
+    def keeps(self, rows: Array) -> Array:
+        return np.ones(len(rows), np.bool_) if self.events is None else self.events[rows]
+
+    def rows_of_types(self, wanted: Array) -> Array:
+        rows = self.model.timeline.rows_of_types(wanted)
+        return rows[self.keeps(rows)]  # type: ignore[no-any-return]
+
+    def without_profiler(self, text: str, candidates: Array) -> str:
+        """A filter for some events, which names the profiler only if it logged one of the candidate rows."""
+        own = self.profiler.events
+        return all_of(text, self.profiler.others) if own is not None and own[candidates].any() else text
+
+
+def all_of(*filters: str) -> str:
+    """The filters that are not empty, joined by `and`."""
+    given = [text for text in filters if text.strip()]
+    return " and ".join(f"({text})" for text in given) if len(given) > 1 else "".join(given)

@@ -1,0 +1,64 @@
+"""Programs and threads that kept a CPU busy."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from decoders.base.arrays import groups
+from decoders.base.tables import rows_of
+from navigator.base.units import duration_text
+from navigator.query.syntax import quote
+from navigator.report.cpu_use import Runs, cpu_evidence, estimate_remark, process_names, runs_of
+from navigator.report.finding import Finding, Kind, Subject
+from navigator.report.phrases import moment, sentence, thread_text
+from navigator.report.stretches import loaded, overlap_ns
+from navigator.system.labels import merge_labels
+
+CPUS, LEAST_NS = 0.8, 2_000_000_000
+_MAIN_SHARE = 0.8
+"""A thread with this much of its program's time is named in its place."""
+
+
+def find(subject: Subject) -> list[Finding]:
+    """One for each program, however many processes it has. Work need hold nothing up, so it has no rank."""
+    runs, threads = runs_of(subject), subject.model.inventory.threads
+    names = process_names(subject.model)
+    keys = [f"{threads.machine[number]} {name or number}" for number, name in enumerate(names)]
+    program, _ = merge_labels(np.arange(len(keys)), keys)
+    found = []
+    for _, at in groups(program[runs.thread]):
+        starts_ns, ends_ns = loaded(runs.start_ns[at], runs.end_ns[at], CPUS, LEAST_NS)
+        if len(starts_ns):
+            longest = int((ends_ns - starts_ns).argmax())
+            window = int(starts_ns[longest]), int(ends_ns[longest])
+            own = rows_of(runs, at)
+            found.append(
+                (int((own.end_ns - own.start_ns).sum()), _finding(subject, own, window, len(starts_ns)))
+            )
+    return [finding for _, finding in sorted(found, key=lambda each: -each[0])]
+
+
+def _finding(subject: Subject, runs: Runs, window: tuple[int, int], count: int) -> Finding:
+    model, threads = subject.model, subject.model.inventory.threads
+    by_thread = np.bincount(runs.thread, overlap_ns(runs.start_ns, runs.end_ns, window))
+    top, length_ns = int(by_thread.argmax()), window[1] - window[0]
+    name, tid, share = process_names(model)[top], int(threads.tid[top]), by_thread.max() / by_thread.sum()
+    lengths_ns, when = runs.end_ns - runs.start_ns, f"for {duration_text(length_ns)} from {moment(window[0])}"
+    if share >= _MAIN_SHARE:
+        headline = f"{sentence(thread_text(name, tid))} used {min(by_thread.max() / length_ns, 1):.0%} of a CPU {when}."
+        detail = f"It ran for {duration_text(int(lengths_ns[runs.thread == top].sum()))} in all."
+        text = f"tid == {tid}"
+    else:
+        headline = f"{sentence(name)} kept {by_thread.sum() / length_ns:.1f} CPUs busy {when}."
+        detail = (
+            f"Its threads ran for {duration_text(int(lengths_ns.sum()))} in all."
+            f" The busiest, {tid}, has {share:.0%} of that stretch's work."
+        )
+        is_named = name in model.inventory.process_names
+        text = f"process == {quote(name)}" if is_named else f"pid == {threads.pid[top]}"
+    return Finding(
+        KIND.name, headline, detail + estimate_remark(model), cpu_evidence(model, text, window), count=count
+    )
+
+
+KIND = Kind("busy", "busy processes", find, order=50)

@@ -1,0 +1,58 @@
+"""DPCs and ISRs that held a CPU for long enough to matter."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from decoders.base.arrays import groups
+from navigator.base.units import counted, duration_text, exact_duration_text
+from navigator.report.finding import Evidence, Finding, Kind, NotCaptured, Subject
+from navigator.report.phrases import moment
+from navigator.report.stretches import covered_ns
+from navigator.system.labels import UNKNOWN_NAME, module_labels
+from navigator.tables.shared.calls import Calls, calls_clause
+
+DPC_NS, ISR_NS = 1_000_000, 500_000
+"""Healthy machines pass Microsoft's guidelines of 100 µs and 25 µs all the time."""
+
+
+def find(subject: Subject) -> list[Finding]:
+    """One for each module's DPCs, and one for its ISRs. A call is not blamed for what interrupted it."""
+    model, graph = subject.model, subject.model.graph
+    if not len(graph.call_rows):
+        raise NotCaptured("DPC or ISR events")
+    calls = Calls.numbered(model, np.flatnonzero(graph.call_exclusive_ns >= min(DPC_NS, ISR_NS)))
+    is_long = graph.call_exclusive_ns[calls.numbers] >= np.where(calls.is_isr, ISR_NS, DPC_NS)
+    # The profiler's thread is merely what a call interrupted, so its events count here.
+    if subject.selection.events is not None:
+        is_long &= subject.selection.events[calls.rows]
+    calls = Calls.numbered(model, calls.numbers[is_long])
+    modules, names = module_labels(model, graph.call_image[calls.numbers])
+    found = [
+        _finding(subject, Calls.numbered(model, calls.numbers[at]), names[key // 2])
+        for key, at in groups(2 * modules + calls.is_isr)
+    ]
+    return sorted(found, key=lambda finding: -finding.held_ns)
+
+
+def _finding(subject: Subject, calls: Calls, module: str) -> Finding:
+    model, count, worst = subject.model, len(calls.rows), int(calls.duration_ns.argmax())
+    noun, least_ns = ("ISR", ISR_NS) if calls.is_isr[0] else ("DPC", DPC_NS)
+    row, longest = int(calls.rows[worst]), duration_text(int(calls.duration_ns[worst]))
+    owner = "an unknown module" if module == UNKNOWN_NAME else module
+    where = f"CPU {model.timeline.cpu[row]} at {moment(int(calls.entry_ns[worst]))}"
+    if count == 1:
+        headline, detail = (
+            f"{'An' if noun == 'ISR' else 'A'} {noun} of {owner} ran for {longest}.",
+            f"It held {where}.",
+        )
+    else:
+        headline = f"{counted(count, noun)} of {owner} ran for {duration_text(least_ns)} or more."
+        detail = f"The longest took {longest}, on {where}."
+    clause = calls_clause(model, {"kind": noun.lower(), "module": module})
+    text = f"{clause} and duration >= {exact_duration_text(least_ns)}"
+    evidence = Evidence(["dpcisr", "--longest", "20"], text, row=row)
+    return Finding(KIND.name, headline, detail, evidence, covered_ns(calls.entry_ns, calls.exit_ns), count)
+
+
+KIND = Kind("dpc-isr", "long DPCs and ISRs", find, order=20)

@@ -1,0 +1,99 @@
+"""Spans that took far longer than the others of their name, and the step that explains it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from decoders.base.arrays import Array, distinct, groups
+from navigator.base.percentiles import percentiles
+from navigator.base.units import duration_text
+from navigator.index.short_names import short_name
+from navigator.query import Selection
+from navigator.query.syntax import quote
+from navigator.report.finding import MOST_LISTED, Evidence, Finding, Kind, NotCaptured, Subject
+from navigator.report.stretches import covered_ns
+from navigator.tables import ask
+from navigator.tables.shared.selected import selected_spans
+
+LEAST_SPANS = 10
+FACTOR = 10
+REQUEST_NS, OTHER_NS = 1_000_000, 100_000_000
+"""The least that is slow. Spans with an activity of their own are requests, which are alike. Others of one
+name, such as a build's tasks, often do different work."""
+_MOST_UNMATCHED = 0.1
+"""Guessed pairs with more open halves than this are the lifetimes of objects, and not operations."""
+
+
+def find(subject: Subject) -> list[Finding]:
+    """One for each name. What is usual comes from the whole trace, so selecting the slow ones keeps them."""
+    model, spans = subject.model, subject.model.graph.spans
+    first_rows = spans.first_row(np.arange(len(spans)))
+    # The kernel's spans are disk I/O, which has a finding of its own, and the lifetimes of processes.
+    counts = ~model.payloads.types_where(lambda schema: schema.is_kernel)[model.timeline.type[first_rows]]
+    if subject.profiler.events is not None:
+        counts &= ~subject.profiler.events[first_rows]
+    is_selected = np.zeros(len(spans), np.bool_)
+    is_selected[selected_spans(subject.selection)] = True
+    candidates, tails, compared = np.flatnonzero(counts), [], False
+    for _, at in groups(spans.name[candidates]):
+        whole = candidates[at][spans.duration_ns[candidates[at]] >= 0]
+        if len(whole) < (1 - _MOST_UNMATCHED) * len(at):
+            whole = whole[~spans.is_assumed(whole)]
+        if len(whole) >= LEAST_SPANS:
+            compared, limit_ns = True, _limit_ns(subject, whole)
+            if len(slow := whole[is_selected[whole] & (spans.duration_ns[whole] >= limit_ns)]):
+                ends_ns = (model.timeline.time_ns[ends[slow]] for ends in (spans.start, spans.stop))
+                tails.append((covered_ns(*ends_ns), slow, whole, limit_ns))
+    if not compared:
+        raise NotCaptured(f"{LEAST_SPANS} spans of a name")
+    tails.sort(key=lambda tail: -tail[0])
+    return [_finding(subject, *tail, explain=rank < MOST_LISTED) for rank, tail in enumerate(tails)]
+
+
+def _limit_ns(subject: Subject, whole: Array) -> int:
+    """Tukey's far fence on a logarithmic scale, so that it widens with the spread of the usual spans."""
+    spans = subject.model.graph.spans
+    low_ns, high_ns = (max(each or 0, 1) for each in percentiles(spans.duration_ns[whole], (25, 75)))
+    are_requests = 2 * np.count_nonzero((spans.node[whole] >= 0) & ~spans.is_assumed(whole)) > len(whole)
+    fence_ns = min(int(high_ns * max(FACTOR, (high_ns / low_ns) ** 3)), 2**62)
+    return max(fence_ns, REQUEST_NS if are_requests else OTHER_NS)
+
+
+def _finding(
+    subject: Subject, held_ns: int, slow: Array, whole: Array, limit_ns: int, *, explain: bool
+) -> Finding:
+    model, spans = subject.model, subject.model.graph.spans
+    name, lengths_ns = spans.names[spans.name[slow[0]]], spans.duration_ns[slow]
+    (median_ns,), worst = percentiles(spans.duration_ns[whole], (50,)), slow[lengths_ns.argmax()]
+    took = " to ".join(
+        dict.fromkeys(duration_text(int(each)) for each in (lengths_ns.min(), lengths_ns.max()))
+    )
+    headline = f"{len(slow):,} of {len(whole):,} {name} spans took {took}; the median is {duration_text(median_ns or 0)}."
+    step = _step(subject, slow) if explain else ""
+    is_assumed = bool(spans.is_assumed(slow).any())
+    guess = "Their pairing is a guess, since no ID joins a Start to its Stop." if is_assumed else ""
+    text = f"name == {quote(name)} and duration >= {limit_ns}ns"
+    text = subject.without_profiler(text, spans.start[spans.name == spans.name[worst]].clip(0))
+    evidence = Evidence(
+        ["why"] if step else ["spans", "--slowest", "20"], text, "spans", row=int(spans.start[worst])
+    )
+    return Finding(KIND.name, headline, f"{step} {guess}".strip(), evidence, held_ns, len(slow), is_assumed)
+
+
+def _step(subject: Subject, slow: Array) -> str:
+    """What `why` says, if it names a step."""
+    model, nodes = subject.model, subject.model.graph.spans.node[slow]
+    if (nodes < 0).any():
+        return ""
+    selection = Selection(model, progress=subject.selection.progress, given_activities=distinct(nodes))
+    if not (steps := ask("why").answer(selection).frame().to_dicts()):
+        return ""
+    worst = steps[0]
+    text = (
+        f"The step {short_name(model.payloads, worst['step'])} took {duration_text(worst['selected_ns'])}"
+        f" and not the usual {duration_text(worst['typical_ns'])}."
+    )
+    return f"{text} Its CPU was held by: {worst['held_by']}." if worst["held_by"] else text
+
+
+KIND = Kind("tail-latency", "slow spans", find, order=30)

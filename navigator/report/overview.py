@@ -1,0 +1,129 @@
+"""The overview of a trace or a selection: its facts, and the findings of every kind, worst first."""
+
+from __future__ import annotations
+
+import pkgutil
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from importlib import import_module
+
+from decoders.base.errors import FileError
+from decoders.base.tables import array_record
+from navigator.base.progress import Cancelled
+from navigator.base.units import counted
+from navigator.graph.layer import LinksLayer
+from navigator.index.store import Input, Layer
+from navigator.query import Selection
+from navigator.report import findings
+from navigator.report.facts import Facts, facts_of
+from navigator.report.finding import MOST_LISTED, Finding, Kind, NotCaptured, Subject
+from navigator.report.phrases import listed
+
+RANKING = "by the time that each held something up"
+
+
+@array_record
+class Overview(Layer):
+    suffix = "overview"
+    needs = (LinksLayer, Input.SCHEMAS, Input.RULES)
+
+    facts: Facts
+    findings: list[Finding]
+    """Worst first."""
+    clean: list[str]
+    """The titles of the kinds that were checked and found nothing."""
+    unchecked: list[tuple[str, str]]
+    """A kind's title, and the events that it lacks."""
+    notes: list[str]
+    """What else limits the findings."""
+    failures: list[str]
+    """The checks that a fault of etwnav's own ended."""
+
+    @property
+    def verdict(self) -> str:
+        if self.findings:
+            return f"{counted(len(self.findings), 'finding')}, worst first {RANKING}"
+        return "Nothing wrong was found" + (
+            " in what could be checked" if self.unchecked or self.failures else ""
+        )
+
+    @property
+    def coverage(self) -> list[tuple[str, str]]:
+        """Labels and their texts: what the findings do and do not rule out."""
+        lines = {
+            "No sign of": ", ".join(self.clean),
+            "Not checked": ", ".join(f"{title} (no {lack})" for title, lack in self.unchecked),
+            "Failed": " ".join(self.failures),
+            "Note": " ".join(self.notes),
+        }
+        return [(label, text) for label, text in lines.items() if text]
+
+
+@cache
+def all_kinds() -> list[Kind]:
+    """Every module in `findings/`, in the order of checking."""
+    modules = pkgutil.iter_modules(findings.__path__)
+    kinds = [import_module(f"{findings.__name__}.{module.name}").KIND for module in modules]
+    return sorted(kinds, key=lambda kind: (kind.order, kind.name))
+
+
+def overview(selection: Selection, so_far: Callable[[Overview], None] = lambda _: None) -> Overview:
+    """That of the whole trace is kept with the index. While one is made, `so_far` gets it after each kind."""
+    if selection.is_narrowed:
+        return _check(selection, so_far)
+    made: list[Overview] = []
+
+    def build() -> Overview:
+        made.append(_check(selection, so_far))
+        return made[0]
+
+    return selection.model.layers.get(Overview, build, lambda: not made[0].failures)
+
+
+def _check(selection: Selection, so_far: Callable[[Overview], None]) -> Overview:
+    subject, kinds = Subject(selection), all_kinds()
+    found = Overview(facts_of(selection.model), [], [], [], [], [])
+    for done, kind in enumerate(kinds):
+        so_far(found)
+        selection.progress(f"Looking for {kind.title}", done / len(kinds))
+        found = _with_kind(found, kind, subject)
+    return replace(found, notes=[*found.notes, *_notes(subject)])
+
+
+def _with_kind(found: Overview, kind: Kind, subject: Subject) -> Overview:
+    try:
+        own = list(kind.find(subject))
+    except NotCaptured as lack:
+        return replace(found, unchecked=[*found.unchecked, (kind.title, str(lack))])
+    except (Cancelled, FileError):
+        raise
+    except Exception as error:
+        # Every trace opens on the overview, so one check's bug must not keep users from their events.
+        failure = f"The check for {kind.title} failed with {type(error).__name__}: {error}."
+        return replace(found, failures=[*found.failures, failure])
+    if not own:
+        return replace(found, clean=[*found.clean, kind.title])
+    more = len(own) - MOST_LISTED
+    return replace(
+        found,
+        findings=sorted([*found.findings, *own[:MOST_LISTED]], key=lambda finding: -finding.held_ns),
+        notes=[
+            *found.notes,
+            *([f"Of the {kind.title}, {more:,} lesser are not listed."] if more > 0 else []),
+        ],
+    )
+
+
+def _notes(subject: Subject) -> list[str]:
+    model, notes = subject.model, []
+    undecoded = int(model.timeline.type_counts[model.payloads.types_where(lambda s: s.source is None)].sum())
+    # A few records of the merge have no schema in most traces.
+    if 5 * undecoded >= len(model.timeline):
+        notes.append(
+            f"{undecoded:,} of the {len(model.timeline):,} events have no schema, so their fields were not"
+            " checked; --schemas adds one."
+        )
+    if subject.profiler.names:
+        notes.append(f"The profiler's own work is left out: {listed(subject.profiler.names, 3)}.")
+    return notes

@@ -1,0 +1,178 @@
+"""The short tables under the report's findings. Each ends with the command that digs in."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from decoders.base.arrays import Array
+from navigator.base.printable import printable, wrapped
+from navigator.base.units import duration_text
+from navigator.graph.activity_names import CORRELATION
+from navigator.inputs.command_line import command_line
+from navigator.model import Model
+from navigator.query import Selection
+from navigator.report.finding import Subject, all_of
+from navigator.report.findings.errors import ERRORS, error_types
+from navigator.report.problems import all_problems, audit
+from navigator.tables import ask
+from navigator.tables.shared.selected import selected_spans
+
+_ROWS = 3
+_ALIGNED_WIDTH = 48
+"""A longer name pushes its details aside. None is cut, since names often differ only at their ends."""
+
+
+@dataclass(frozen=True)
+class _Section:
+    title: str
+    rows: Sequence[tuple[str, ...]]
+    """A figure, a name, then details."""
+    empty: str
+    """What to say if there are no rows."""
+    command: tuple[str, ...]
+    filter: str = ""
+    ranked: bool = True
+    """Whether the rows are worst first, so that the first few will do."""
+    remark: str | None = None
+
+
+def section_lines(selection: Selection) -> list[str]:
+    subject, lines = Subject(selection), []
+    for done, make in enumerate(_SECTIONS):
+        selection.progress("Summarising", done / len(_SECTIONS))
+        for section in make(subject):
+            hidden = max(len(section.rows) - _ROWS, 0) if section.ranked else 0
+            more = f" (first {_ROWS} of {len(section.rows):,})" if hidden else ""
+            lines += ["", section.title + (more if section.rows else f": {section.empty}")]
+            lines += _table(section.rows[: len(section.rows) - hidden])
+            if section.remark:
+                lines += wrapped(printable(f"{section.remark}."), "  Note: ", " " * 8)
+            if section.rows:
+                text = "" if section.command[0] == "info" else all_of(selection.text, section.filter)
+                lines.append(f"  > {command_line(selection.model.inputs.request, text, section.command)}")
+    return lines
+
+
+def _table(rows: Sequence[tuple[str, ...]]) -> list[str]:
+    names = [printable(row[1]) for row in rows]
+    width = max((len(name) for name in names if len(name) <= _ALIGNED_WIDTH), default=0)
+    return [
+        f"  {figure:>10}  {name:<{width}}  {'  '.join(details)}".rstrip()
+        for (figure, _, *details), name in zip(rows, names, strict=True)
+    ]
+
+
+def _type_counts(model: Model, selected: Array | None) -> Array:
+    timeline = model.timeline
+    if selected is None:
+        return timeline.type_counts
+    return np.bincount(timeline.type[selected], minlength=len(timeline.types))
+
+
+def _loss(subject: Subject) -> list[_Section]:
+    problems = all_problems(subject.model, audit(subject.model, subject.selection.progress))
+    rows = [(f"{problem.count:,}", problem.message) for problem in problems]
+    return [_Section("Loss and problems", rows, "none", ("info",), ranked=False)]
+
+
+def _providers(subject: Subject) -> list[_Section]:
+    model, selected = subject.model, subject.selection.events
+    counts: Counter[str] = Counter()
+    for schema, count in zip(model.payloads.schemas, _type_counts(model, selected).tolist(), strict=True):
+        counts[schema.provider_name or schema.provider_guid] += count
+    rows = [(f"{count:,}", name) for name, count in counts.most_common() if count]
+    return [_Section("Providers", rows, "none", ("group", "--by", "provider"))]
+
+
+def _spans(subject: Subject) -> list[_Section]:
+    selection, spans, own = subject.selection, subject.model.graph.spans, subject.profiler.events
+    others = ""
+    if own is not None and (is_own := own[spans.first_row(which := selected_spans(selection))]).any():
+        selection, others = replace(selection, given_spans=which[~is_own]), subject.profiler.others
+    table = ask("spans_summary").answer(selection)
+    summary = table.frame().to_dicts()
+    slowest = [
+        (
+            duration_text(row["max_ns"]),
+            row["name"],
+            f"median {duration_text(row['p50_ns'])} of {row['count'] - row['doubtful']:,}"
+            + _of_which(row["assumed"] - row["doubtful"], row["count"] - row["doubtful"], "assumed"),
+        )
+        for row in sorted(
+            (row for row in summary if row["max_ns"] is not None), key=lambda row: -row["max_ns"]
+        )
+    ]
+    unfinished = [
+        (
+            f"{row['unmatched']:,}",
+            row["name"],
+            f"beside {row['count']:,} whole" + _of_which(row["doubtful"], row["count"], "doubtful"),
+        )
+        for row in sorted(summary, key=lambda row: -row["unmatched"])
+        if row["unmatched"]
+    ]
+    remark = next((text for text in table.remarks if text not in selection.notes), None)
+    return [
+        _Section(
+            "Slowest spans",
+            slowest,
+            "none is sure" if remark else "no Start has a Stop",
+            ("spans", "--slowest", "20"),
+            others,
+        ),
+        _Section(
+            "Spans with no Stop or no Start",
+            unfinished,
+            "none",
+            ("spans",),
+            all_of("not duration", others),
+            remark=remark,
+        ),
+    ]
+
+
+def _of_which(count: int, total: int, doubt: str) -> str:
+    return "" if not count else f", pairing {doubt}" if count == total else f", {count:,} of them {doubt}"
+
+
+def _calls(subject: Subject) -> list[_Section]:
+    model, selected = subject.model, subject.selection.events
+    if not len(model.graph.call_rows):
+        return []
+    rows = [
+        (
+            duration_text(call["inclusive_ns"]),
+            f"{call['kind'].upper()} {call['routine']}",
+            f"CPU {call['cpu']}, event {call['index']}",
+        )
+        for call in ask("dpcisr", longest=_ROWS).answer(Selection(model, within=selected)).frame().to_dicts()
+    ]
+    return [_Section("Longest DPCs and ISRs", rows, "none selected", ("dpcisr", "--by", "routine"))]
+
+
+def _errors(subject: Subject) -> list[_Section]:
+    model, is_error = subject.model, error_types(subject.model)
+    counts: Counter[tuple[str, str]] = Counter()
+    for schema, count in zip(
+        model.payloads.schemas, _type_counts(model, subject.events) * is_error, strict=True
+    ):
+        if count:
+            counts[schema.name, schema.provider_name or schema.provider_guid] += int(count)
+    rows = [(f"{count:,}", *names) for names, count in counts.most_common()]
+    has_correlation = any(kind.provider == CORRELATION for kind in model.timeline.types)
+    text = ERRORS + (f" and provider_guid != {CORRELATION}" if has_correlation else "")
+    text = subject.without_profiler(text, model.timeline.rows_of_types(is_error))
+    return [_Section("Errors", rows, "none", ("events",), text)]
+
+
+_SECTIONS: tuple[Callable[[Subject], list[_Section]], ...] = (
+    _loss,
+    _providers,
+    _spans,
+    _calls,
+    _errors,
+)
