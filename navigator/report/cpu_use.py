@@ -6,11 +6,12 @@ import numpy as np
 
 from decoders.base.arrays import Array, distinct, latest, take
 from decoders.base.tables import array_record, rows_of
-from decoders.etl.layout import NO_ID
 from navigator.base.ownership import cached_on_owner
+from navigator.base.units import duration_text
 from navigator.model import Model
 from navigator.report.finding import Evidence, NotCaptured, Subject
 from navigator.report.profiler import is_profiler
+from navigator.system.labels import thread_process_label
 from navigator.system.scheduling.cpu_runs import cpu_runs
 from navigator.system.scheduling.states import has_switches
 from navigator.system.stacks.samples import sample_weights_ns
@@ -25,10 +26,15 @@ class Runs:
     end_ns: Array
 
 
-def runs_of(subject: Subject) -> Runs:
-    """Cut to the window, less the profiler's. A filter keeps the threads and CPUs of its events."""
+def runs_of(subject: Subject, least_ns: int) -> Runs:
+    """Cut to the window, less the profiler's. A filter keeps the threads and CPUs of its events.
+
+    A window shorter than `least_ns` cannot be judged.
+    """
     model, timeline, threads = subject.model, subject.model.timeline, subject.model.inventory.threads
     runs, (first_ns, last_ns) = _all_runs(model), subject.window
+    if last_ns - first_ns < least_ns:
+        raise NotCaptured(f"{duration_text(least_ns)} of trace")
     is_wanted = ~np.array([is_profiler(name) for name in process_names(model)], np.bool_)
     is_kept = (runs.end_ns > first_ns) & (runs.start_ns < last_ns)
     if not subject.is_only_a_window:
@@ -68,20 +74,7 @@ def _in_rundown(subject: Subject, runs: Runs) -> Array:
 @cached_on_owner
 def process_names(model: Model) -> list[str]:
     """By thread. Empty where the trace does not say whose it is."""
-    threads, timeline = model.inventory.threads, model.timeline
-    rows = threads.since_row.astype(np.int64)
-    for machine in range(1, timeline.machines):
-        # A thread that was always there has row 0, which may be another machine's.
-        first_row = np.isin(timeline.file, np.flatnonzero(timeline.machine_of_file == machine)).argmax()
-        rows[(threads.machine == machine) & (rows < first_row)] = first_row
-    if timeline.machines > 1:
-        first_row = np.isin(timeline.file, np.flatnonzero(timeline.machine_of_file == 0)).argmax()
-        rows[(threads.machine == 0) & (rows < first_row)] = first_row
-    names, numbers = model.inventory.process_names, model.inventory.process(rows, threads.pid)
-    return [
-        names[number] if number >= 0 else "" if pid == NO_ID else f"process {pid}"
-        for number, pid in zip(numbers.tolist(), threads.pid.tolist(), strict=True)
-    ]
+    return [thread_process_label(model, thread) or "" for thread in range(len(model.inventory.threads))]
 
 
 def estimate_remark(model: Model) -> str:

@@ -13,6 +13,7 @@ from navigator.base.units import counted, duration_text
 from navigator.model import Model
 from navigator.query.columns.time import utc_column
 from navigator.report.phrases import listed
+from navigator.report.profiler import PROFILER_PROVIDERS
 from navigator.system.capture import missing_capture
 
 _SCHEDULER_FEATURES = {
@@ -33,7 +34,8 @@ _KERNEL_FEATURES = {
     "registry": ("Registry/",),
 }
 """With the starts of their events' names."""
-_NO_PROVIDERS = ("Windows Kernel", "KernelTraceControl")
+_UNTELLING = ("Windows Kernel", "KernelTraceControl", *PROFILER_PROVIDERS)
+_UNSET_MODELS = ("system product name", "to be filled by o.e.m.")
 _LISTED_PROVIDERS = 3
 
 
@@ -73,8 +75,9 @@ class Facts:
     @property
     def lines(self) -> list[tuple[str, str]]:
         """Labels and their texts."""
-        names = [name.removeprefix("Microsoft-Windows-") for name, _ in self.providers]
-        names = [name for name in names if name not in _NO_PROVIDERS]
+        names = [
+            name.removeprefix("Microsoft-Windows-") for name, _ in self.providers if name not in _UNTELLING
+        ]
         # A provider that is known only by its GUID tells nothing of what the trace is about.
         named = [name for name in names if not (len(name) == 36 and name.count("-") == 4)]
         if unnamed := len(names) - len(named):
@@ -130,10 +133,11 @@ def _machines(model: Model) -> list[Machine]:
         build = str(own.get("BuildLab", "")).partition(".")[0]
         if build.isdecimal() and build != str(header.build):
             version = f"build {build}"
+        made = str(own.get("SystemProductName", "")).strip()
         machines.append(
             Machine(
                 str(own.get("ComputerName", "")),
-                str(own.get("SystemProductName", "")).strip(),
+                "" if made.casefold() in _UNSET_MODELS else made,
                 int(timeline.lane_starts[number + 1] - timeline.lane_starts[number]),
                 own["MemSize"] if isinstance(own.get("MemSize"), int) else 0,
                 product,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,6 +14,7 @@ from navigator.model import Model
 from navigator.query import Selection
 from navigator.report.profiler import Profiler, profiler_of
 
+_OR = re.compile(r"\bor\b|\|\|", re.IGNORECASE)
 MOST_LISTED = 3
 """Of one kind, so that one cause does not fill the list."""
 
@@ -59,7 +61,7 @@ class Finding:
 
 
 class NotCaptured(Exception):
-    """A kind cannot be checked. The message names the events that the trace lacks."""
+    """A kind cannot be checked. The message names what it needs and the trace lacks."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,8 @@ class Subject:
     """The part of a trace that an overview is about."""
 
     selection: Selection
+    notes: list[str] = field(default_factory=list)
+    """Gains sentences on what limits a kind's findings."""
 
     @property
     def model(self) -> Model:
@@ -111,7 +115,14 @@ class Subject:
 
     def rows_of_types(self, wanted: Array) -> Array:
         rows = self.model.timeline.rows_of_types(wanted)
-        return rows[self.keeps(rows)]  # type: ignore[no-any-return]
+        return rows[self.keeps(rows)]
+
+    def is_logged_work(self, spans: Array) -> Array:
+        """Whether each span is neither the profiler's nor the kernel's, which are disk I/O and lifetimes."""
+        model, own = self.model, self.profiler.events
+        rows = model.graph.spans.first_row(spans)
+        is_kernel = model.payloads.types_where(lambda schema: schema.is_kernel)[model.timeline.type[rows]]
+        return np.asarray(~is_kernel if own is None else ~is_kernel & ~own[rows])
 
     def without_profiler(self, text: str, candidates: Array) -> str:
         """A filter for some events, which names the profiler only if it logged one of the candidate rows."""
@@ -122,4 +133,4 @@ class Subject:
 def all_of(*filters: str) -> str:
     """The filters that are not empty, joined by `and`."""
     given = [text for text in filters if text.strip()]
-    return " and ".join(f"({text})" for text in given) if len(given) > 1 else "".join(given)
+    return " and ".join(f"({text})" if given[1:] and _OR.search(text) else text for text in given)

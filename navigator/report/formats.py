@@ -54,7 +54,7 @@ def report_object(selection: Selection) -> dict[str, Any]:
             for finding in found.findings
         ],
         "clean": found.clean,
-        "not_checked": [{"check": title, "lacks": lack} for title, lack in found.unchecked],
+        "not_checked": [{"check": title, "needs": lack} for title, lack in found.unchecked],
         "notes": [*found.failures, *found.notes],
         "problems": problem_records(selection.model, selection.progress),
     }
@@ -66,7 +66,7 @@ def report_text(selection: Selection) -> str:
     for finding in found.findings:
         lines += wrapped(printable(finding.text), f"  {held_text(finding) or '-':>9}  ", " " * _LABEL_WIDTH)
         lines.append(f"{'':{_LABEL_WIDTH}}> {command_of(finding, selection)}")
-    lines += ["", *_labelled(found.coverage), *section_lines(selection)]
+    lines += ["", *_labelled(found.remarks), *section_lines(selection)]
     return "\n".join(map(printable, lines)) + "\n"
 
 

@@ -8,6 +8,9 @@ from dataclasses import replace
 from functools import cache
 from importlib import import_module
 
+import numpy as np
+
+from decoders.base.arrays import largest
 from decoders.base.errors import FileError
 from decoders.base.tables import array_record
 from navigator.base.progress import Cancelled
@@ -19,6 +22,7 @@ from navigator.report import findings
 from navigator.report.facts import Facts, facts_of
 from navigator.report.finding import MOST_LISTED, Finding, Kind, NotCaptured, Subject
 from navigator.report.phrases import listed
+from navigator.tables.shared.selected import selected_spans
 
 RANKING = "by the time that each held something up"
 
@@ -34,26 +38,29 @@ class Overview(Layer):
     clean: list[str]
     """The titles of the kinds that were checked and found nothing."""
     unchecked: list[tuple[str, str]]
-    """A kind's title, and the events that it lacks."""
+    """A kind's title, and what it needs that the trace lacks."""
     notes: list[str]
     """What else limits the findings."""
+    longest_spans: list[tuple[str, int]]
+    """Names, each with its longest span. They are no findings, but tell what a trace is about."""
     failures: list[str]
     """The checks that a fault of etwnav's own ended."""
 
     @property
     def verdict(self) -> str:
-        if self.findings:
-            return f"{counted(len(self.findings), 'finding')}, worst first {RANKING}"
-        return "Nothing wrong was found" + (
-            " in what could be checked" if self.unchecked or self.failures else ""
-        )
+        if not self.findings:
+            limit = " in what could be checked" if self.unchecked or self.failures else ""
+            return f"Nothing wrong was found{limit}"
+        is_ranked = self.findings[0].held_ns and len(self.findings) > 1
+        return counted(len(self.findings), "finding") + (f", worst first {RANKING}" if is_ranked else "")
 
     @property
-    def coverage(self) -> list[tuple[str, str]]:
+    def remarks(self) -> list[tuple[str, str]]:
         """Labels and their texts: what the findings do and do not rule out."""
+        unchecked = ", ".join(title for title, _ in self.unchecked)
         lines = {
             "No sign of": ", ".join(self.clean),
-            "Not checked": ", ".join(f"{title} (no {lack})" for title, lack in self.unchecked),
+            "Not checked": unchecked and f"for lack of events: {unchecked}",
             "Failed": " ".join(self.failures),
             "Note": " ".join(self.notes),
         }
@@ -83,12 +90,14 @@ def overview(selection: Selection, so_far: Callable[[Overview], None] = lambda _
 
 def _check(selection: Selection, so_far: Callable[[Overview], None]) -> Overview:
     subject, kinds = Subject(selection), all_kinds()
-    found = Overview(facts_of(selection.model), [], [], [], [], [])
+    found = Overview(facts_of(selection.model), [], [], [], [], [], [])
     for done, kind in enumerate(kinds):
         so_far(found)
         selection.progress(f"Looking for {kind.title}", done / len(kinds))
         found = _with_kind(found, kind, subject)
-    return replace(found, notes=[*found.notes, *_notes(subject)])
+    return replace(
+        found, notes=[*found.notes, *subject.notes, *_notes(subject)], longest_spans=_longest_spans(subject)
+    )
 
 
 def _with_kind(found: Overview, kind: Kind, subject: Subject) -> Overview:
@@ -113,6 +122,16 @@ def _with_kind(found: Overview, kind: Kind, subject: Subject) -> Overview:
             *([f"Of the {kind.title}, {more:,} lesser are not listed."] if more > 0 else []),
         ],
     )
+
+
+def _longest_spans(subject: Subject) -> list[tuple[str, int]]:
+    spans, which = subject.model.graph.spans, selected_spans(subject.selection)
+    which = which[subject.is_logged_work(which) & ~spans.is_doubtful(which)]
+    longest_ns = np.zeros(len(spans.names), np.int64)
+    np.maximum.at(longest_ns, spans.name[which], spans.duration_ns[which])
+    return [
+        (spans.names[at], int(longest_ns[at])) for at in largest(longest_ns, MOST_LISTED) if longest_ns[at]
+    ]
 
 
 def _notes(subject: Subject) -> list[str]:

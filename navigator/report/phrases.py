@@ -35,13 +35,15 @@ def quoted(text: str) -> str:
 def process_text(model: Model, row: int, pid: int) -> str:
     """The name that a PID had at an event. Empty if there is no PID."""
     number = int(model.inventory.process(np.array([row]), np.array([pid], np.uint32))[0])
-    return model.inventory.process_names[number] if number >= 0 else "" if pid == NO_ID else f"process {pid}"
+    return model.inventory.process_names[number] if number >= 0 else "" if pid == NO_ID else f"pid {pid}"
 
 
 def thread_text(process: str, tid: int) -> str:
+    if process.startswith("pid "):
+        return f"thread {tid} of {process}"
     return f"{process}'s thread {tid}" if process else f"thread {tid}"
 
 
 def sentence(text: str) -> str:
     """Capitalises only our own words, since a name keeps its case."""
-    return text[0].upper() + text[1:] if text.startswith(("thread ", "process ")) else text
+    return text[0].upper() + text[1:] if text.startswith("thread ") else text

@@ -13,15 +13,15 @@ from navigator.model import Model
 from navigator.query import select
 from navigator.query.syntax import quote
 
-_PROGRAMS = frozenset(
-    f"{name}.exe"
-    for name in ("xperf", "wpr", "wprui", "perfview", "perfview64", "perfviewcollect", "uiforetw")
-    + ("tracelog", "logman", "pktmon", "standardcollector.service")
+_PROGRAMS = (
+    *("xperf", "wpr", "wprui", "uiforetw", "tracelog", "logman", "pktmon", "standardcollector.service"),
+    *("perfview", "perfview64", "perfviewcollect"),
 )
 _SIGNATURES = ("PerfView", "Microsoft-Windows-Performance-Recorder-Control")
 """Providers that only a profiler's process logs."""
 _RUNDOWN = "Microsoft-Windows-DotNETRuntimeRundown"
 """The traced processes log this when a profiler asks them to."""
+PROFILER_PROVIDERS = (*_SIGNATURES, _RUNDOWN)
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Profiler:
 
 
 def is_profiler(process_name: str) -> bool:
-    return process_name.casefold() in _PROGRAMS
+    return process_name.casefold().removesuffix(".exe") in _PROGRAMS
 
 
 def is_trace_file(path: str) -> bool:
@@ -47,7 +47,7 @@ def is_trace_file(path: str) -> bool:
 def profiler_of(model: Model) -> Profiler:
     timeline, payloads = model.timeline, model.payloads
     programs = list(filter(is_profiler, model.inventory.process_names))
-    providers = sorted({schema.provider_name for schema in payloads.schemas} & {*_SIGNATURES, _RUNDOWN})
+    providers = sorted({schema.provider_name for schema in payloads.schemas} & set(PROFILER_PROVIDERS))
     signed = timeline.rows_of_types(payloads.types_where(lambda schema: schema.provider_name in _SIGNATURES))
     # Without process records, only its own events tell which process the profiler is.
     pids = distinct(timeline.pid[signed[model.inventory.process(signed) < 0]])

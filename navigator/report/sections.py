@@ -16,6 +16,7 @@ from navigator.inputs.command_line import command_line
 from navigator.model import Model
 from navigator.query import Selection
 from navigator.report.finding import Subject, all_of
+from navigator.report.findings import long_calls
 from navigator.report.findings.errors import ERRORS, error_types
 from navigator.report.problems import all_problems, audit
 from navigator.tables import ask
@@ -151,7 +152,11 @@ def _calls(subject: Subject) -> list[_Section]:
         )
         for call in ask("dpcisr", longest=_ROWS).answer(Selection(model, within=selected)).frame().to_dicts()
     ]
-    return [_Section("Longest DPCs and ISRs", rows, "none selected", ("dpcisr", "--by", "routine"))]
+    is_harmless = rows and not long_calls.find(subject)
+    remark = "none of them is long enough to be a finding" if is_harmless else None
+    return [
+        _Section("Longest DPCs and ISRs", rows, "none selected", ("dpcisr", "--by", "routine"), remark=remark)
+    ]
 
 
 def _errors(subject: Subject) -> list[_Section]:

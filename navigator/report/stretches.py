@@ -58,4 +58,4 @@ def _time_since(moments_ns: Array, step_ns: int, count: int) -> Array:
     passed = np.cumsum(np.bincount(edge, minlength=count + 2))[: count + 1]
     rest_ns = np.zeros(count + 2, np.int64)
     np.add.at(rest_ns, edge, edge * step_ns - moments_ns)
-    return np.cumsum(rest_ns[: count + 1] + step_ns * np.r_[0, passed[:-1]])  # type: ignore[no-any-return]
+    return np.cumsum(rest_ns[: count + 1] + step_ns * np.r_[0, passed[:-1]])

@@ -40,7 +40,7 @@ class NavigatorApp(Navigator, inherit_bindings=False):
         ascii_only: bool = False,
         first_view: ViewName = "overview",
     ) -> None:
-        """`first_view` gives way to a stored position, and the overview to the events that a filter selects."""
+        """`first_view` gives way to a stored position, and the overview to a filter's events."""
         super().__init__(inputs, registry.TABS, registry.COMMANDS, filter_text)
         self.view_name = self._first_view = first_view
         use_ascii(ascii_only)

@@ -109,7 +109,7 @@ def span_duration(model: Model, span: int) -> Line:
 def first_step(model: Model) -> str:
     """What to press in a trace that is opened for the first time."""
     graph = model.graph
-    if len(graph.spans):
+    if (graph.spans.duration_ns >= 0).any():
         return "Press 3 for the spans, then Enter twice for the slowest."
     if len(graph.network.packet_entry):
         return "Press 9 for the packets, then D for the drops."

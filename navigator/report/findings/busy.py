@@ -21,7 +21,7 @@ _MAIN_SHARE = 0.8
 
 def find(subject: Subject) -> list[Finding]:
     """One for each program, however many processes it has. Work need hold nothing up, so it has no rank."""
-    runs, threads = runs_of(subject), subject.model.inventory.threads
+    runs, threads = runs_of(subject, LEAST_NS), subject.model.inventory.threads
     names = process_names(subject.model)
     keys = [f"{threads.machine[number]} {name or number}" for number, name in enumerate(names)]
     program, _ = merge_labels(np.arange(len(keys)), keys)
@@ -45,7 +45,8 @@ def _finding(subject: Subject, runs: Runs, window: tuple[int, int], count: int) 
     name, tid, share = process_names(model)[top], int(threads.tid[top]), by_thread.max() / by_thread.sum()
     lengths_ns, when = runs.end_ns - runs.start_ns, f"for {duration_text(length_ns)} from {moment(window[0])}"
     if share >= _MAIN_SHARE:
-        headline = f"{sentence(thread_text(name, tid))} used {min(by_thread.max() / length_ns, 1):.0%} of a CPU {when}."
+        used = min(by_thread.max() / length_ns, 1)
+        headline = f"{sentence(thread_text(name, tid))} used {used:.0%} of a CPU {when}."
         detail = f"It ran for {duration_text(int(lengths_ns[runs.thread == top].sum()))} in all."
         text = f"tid == {tid}"
     else:

@@ -8,12 +8,11 @@ from decoders.schemas.status import STATUS_NAMES
 from navigator.report.finding import Evidence, Finding, Kind, NotCaptured, Subject
 from navigator.report.phrases import moment, times
 
-_FATAL = frozenset(
-    f"STATUS_{name}"
-    for name in ("ACCESS_VIOLATION", "IN_PAGE_ERROR", "ILLEGAL_INSTRUCTION", "PRIVILEGED_INSTRUCTION")
-    + ("INTEGER_DIVIDE_BY_ZERO", "STACK_OVERFLOW", "STACK_BUFFER_OVERRUN", "HEAP_CORRUPTION")
-    + ("FAIL_FAST_EXCEPTION", "FATAL_USER_CALLBACK_EXCEPTION", "BREAKPOINT", "ASSERTION_FAILURE")
-    + ("DLL_NOT_FOUND", "DLL_INIT_FAILED", "ENTRYPOINT_NOT_FOUND")
+_FATAL = (
+    *("ACCESS_VIOLATION", "IN_PAGE_ERROR", "ILLEGAL_INSTRUCTION", "PRIVILEGED_INSTRUCTION"),
+    *("INTEGER_DIVIDE_BY_ZERO", "STACK_OVERFLOW", "STACK_BUFFER_OVERRUN", "HEAP_CORRUPTION"),
+    *("FAIL_FAST_EXCEPTION", "FATAL_USER_CALLBACK_EXCEPTION", "BREAKPOINT", "ASSERTION_FAILURE"),
+    *("DLL_NOT_FOUND", "DLL_INIT_FAILED", "ENTRYPOINT_NOT_FOUND"),
 )
 """Any other status may be a program's own answer, or come from Ctrl+C or from being ended."""
 _FILTERED_EVENTS = 20
@@ -28,7 +27,8 @@ def find(subject: Subject) -> list[Finding]:
     crashes: dict[tuple[str, str], list[int]] = defaultdict(list)
     for row in subject.rows_of_types(stops).tolist():
         fields = payloads.event(row).fields
-        if (status := STATUS_NAMES["ntstatus"].reading(fields.get("ExitStatus", 0), 4) or "") in _FATAL:
+        status = STATUS_NAMES["ntstatus"].reading(fields.get("ExitStatus", 0), 4) or ""
+        if status.removeprefix("STATUS_") in _FATAL:
             crashes[fields.get("ImageFileName") or "A process", status].append(row)
     time_ns = subject.model.timeline.time_ns
     return [

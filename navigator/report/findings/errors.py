@@ -19,6 +19,7 @@ ERRORS = "level in critical..error"
 _LEVELS = (1, 2)
 _SAMPLED_EVENTS = 200
 _SHOWN_FIELDS = 3
+_SHORT_CHARACTERS = 80
 
 
 def error_types(model: Model) -> Array:
@@ -68,7 +69,7 @@ def _finding(model: Model, rows: Array, text: str) -> Finding:
     return Finding(
         KIND.name,
         f"{schema.provider_name or schema.provider_guid} logged {counted(count, 'error')}.",
-        f"{lead} {name}{f': {quoted(gist)}' if gist else ''}."
+        f"{lead} {name}{f': {quoted(gist)}' if gist else '.'}"
         + (" An exception is logged even if it is then caught." if are_exceptions else ""),
         Evidence(["events"], text, view="events", row=sample[gists.index((name, gist))]),
         count=count,
@@ -87,7 +88,8 @@ def _gist(model: Model, row: int) -> str:
         path for path in paths_by_rank(model.payloads, int(model.timeline.type[row])) if path in event.fields
     ]
     values = [(path, field_text(model, row, path)) for path in paths]
-    return " ".join([f"{path}={value}" for path, value in values if value][:_SHOWN_FIELDS])
+    short = [(path, value) for path, value in values if 0 < len(value) <= _SHORT_CHARACTERS]
+    return " ".join(f"{path}={value}" for path, value in (short or values)[:_SHOWN_FIELDS])
 
 
 KIND = Kind("error", "error events", find, order=43)

@@ -58,10 +58,12 @@ def find(subject: Subject) -> list[Finding]:
         if not len(failed := _failed(logged, hint)):
             continue
         codes, counts = np.unique(logged[failed], return_counts=True)
-        order = np.argsort(-counts, kind="stable")[:_FILTERED_CODES]
-        text = f"provider_guid == {guid} and name == {quote(name)} and {quote_name(f'fields.{path}')}"
-        text += f" in ({', '.join(str(code) for code in codes[order].tolist())})"
-        names = [_code_text(code, hint) for code in codes[np.argsort(-counts, kind="stable")].tolist()]
+        codes = codes[np.argsort(-counts, kind="stable")].tolist()
+        names = [_code_text(code, hint) for code in codes]
+        words = [each if each.isidentifier() else str(code) for code, each in zip(codes, names, strict=True)]
+        field = quote_name(f"fields.{path}")
+        text = f"provider_guid == {guid} and name == {quote(name)} and {field}"
+        text += f" in ({', '.join(words[:_FILTERED_CODES])})"
         what = "HTTP requests" if hint == _HTTP else name
         found.append(
             Finding(

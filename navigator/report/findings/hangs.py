@@ -56,7 +56,7 @@ def find(subject: Subject) -> list[Finding]:
 
 
 def _delays(model: Model) -> _Delays:
-    """Every layout begins with the same numbers, so they are read without a schema, which a trace may lack."""
+    """Every layout begins with the same numbers, so they are read without the schema, if there is one."""
     timeline = model.timeline
     ids = np.array(
         [kind.id if kind.provider in WIN32K and not kind.tracelogging else 0 for kind in timeline.types]
@@ -90,7 +90,7 @@ def _finding(model: Model, delays: _Delays) -> Finding:
     process = model.inventory.process_name(row) or (file_name(image) if isinstance(image, str) else "")
     who = sentence(thread_text(process or process_text(model, row, int(timeline.pid[row])), tid))
     since = f"from {moment(start_ns)}" if start_ns >= first_ns else "from before the trace began"
-    headline = f"{who} hung for {duration_text(end_ns - start_ns)} {since}"
+    headline = f"{who} hung for about {duration_text(end_ns - start_ns)} {since}"
     if count > 1:
         headline += f" ({times(count)}, {duration_text(int((ends_ns - starts_ns).sum()))} in all)"
     window = [max(start_ns - _TICK_NS, first_ns), end_ns]

@@ -51,7 +51,7 @@ def _finding(subject: Subject, calls: Calls, module: str) -> Finding:
         detail = f"The longest took {longest}, on {where}."
     clause = calls_clause(model, {"kind": noun.lower(), "module": module})
     text = f"{clause} and duration >= {exact_duration_text(least_ns)}"
-    evidence = Evidence(["dpcisr", "--longest", "20"], text, row=row)
+    evidence = Evidence(["dpcisr", "--longest", "20"], text, "events", row=row)
     return Finding(KIND.name, headline, detail, evidence, covered_ns(calls.entry_ns, calls.exit_ns), count)
 
 

@@ -13,6 +13,7 @@ from navigator.report.cpu_use import Runs, cpu_evidence, estimate_remark, proces
 from navigator.report.finding import Finding, Kind, NotCaptured, Subject
 from navigator.report.phrases import listed, moment
 from navigator.report.stretches import loaded, overlap_ns
+from navigator.system.scheduling.states import has_switches, schedule
 
 SHARE, LEAST_NS = 0.95, 1_000_000_000
 _NAMED_SHARE = 0.1
@@ -21,8 +22,10 @@ _NAMED_SHARE = 0.1
 def find(subject: Subject) -> list[Finding]:
     """One for each machine."""
     if not subject.is_only_a_window:
-        raise NotCaptured("whole stretch of time selected")
-    runs, lane_starts, found = runs_of(subject), subject.model.timeline.lane_starts, []
+        raise NotCaptured("all events of a stretch of time")
+    if has_switches(subject.model) and schedule(subject.model).is_filtered:
+        raise NotCaptured("the context switches of all processes")
+    runs, lane_starts, found = runs_of(subject, LEAST_NS), subject.model.timeline.lane_starts, []
     for machine, at in groups(subject.model.inventory.threads.machine[runs.thread]):
         cpus, own = int(lane_starts[machine + 1] - lane_starts[machine]), rows_of(runs, at)
         starts_ns, ends_ns = loaded(own.start_ns, own.end_ns, SHARE * cpus, LEAST_NS)

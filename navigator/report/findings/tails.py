@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from decoders.base.arrays import Array, distinct, groups
+from decoders.base.arrays import Array, distinct, groups, take
 from navigator.base.percentiles import percentiles
-from navigator.base.units import duration_text
+from navigator.base.units import duration_text, exact_duration_text
 from navigator.index.short_names import short_name
 from navigator.query import Selection
 from navigator.query.syntax import quote
 from navigator.report.finding import MOST_LISTED, Evidence, Finding, Kind, NotCaptured, Subject
+from navigator.report.phrases import listed
 from navigator.report.stretches import covered_ns
 from navigator.tables import ask
 from navigator.tables.shared.selected import selected_spans
@@ -27,16 +28,14 @@ _MOST_UNMATCHED = 0.1
 def find(subject: Subject) -> list[Finding]:
     """One for each name. What is usual comes from the whole trace, so selecting the slow ones keeps them."""
     model, spans = subject.model, subject.model.graph.spans
-    first_rows = spans.first_row(np.arange(len(spans)))
-    # The kernel's spans are disk I/O, which has a finding of its own, and the lifetimes of processes.
-    counts = ~model.payloads.types_where(lambda schema: schema.is_kernel)[model.timeline.type[first_rows]]
-    if subject.profiler.events is not None:
-        counts &= ~subject.profiler.events[first_rows]
     is_selected = np.zeros(len(spans), np.bool_)
     is_selected[selected_spans(subject.selection)] = True
-    candidates, tails, compared = np.flatnonzero(counts), [], False
-    for _, at in groups(spans.name[candidates]):
+    candidates, tails, compared = np.flatnonzero(subject.is_logged_work(np.arange(len(spans)))), [], False
+    untimed = []
+    for name, at in groups(spans.name[candidates]):
         whole = candidates[at][spans.duration_ns[candidates[at]] >= 0]
+        if 2 * len(whole) < len(at) >= LEAST_SPANS:
+            untimed.append(spans.names[name])
         if len(whole) < (1 - _MOST_UNMATCHED) * len(at):
             whole = whole[~spans.is_assumed(whole)]
         if len(whole) >= LEAST_SPANS:
@@ -44,6 +43,10 @@ def find(subject: Subject) -> list[Finding]:
             if len(slow := whole[is_selected[whole] & (spans.duration_ns[whole] >= limit_ns)]):
                 ends_ns = (model.timeline.time_ns[ends[slow]] for ends in (spans.start, spans.stop))
                 tails.append((covered_ns(*ends_ns), slow, whole, limit_ns))
+    if untimed:
+        subject.notes.append(
+            f"Most Starts and Stops of {listed(untimed, 3)} have no partner, and so no duration."
+        )
     if not compared:
         raise NotCaptured(f"{LEAST_SPANS} spans of a name")
     tails.sort(key=lambda tail: -tail[0])
@@ -54,25 +57,30 @@ def _limit_ns(subject: Subject, whole: Array) -> int:
     """Tukey's far fence on a logarithmic scale, so that it widens with the spread of the usual spans."""
     spans = subject.model.graph.spans
     low_ns, high_ns = (max(each or 0, 1) for each in percentiles(spans.duration_ns[whole], (25, 75)))
-    are_requests = 2 * np.count_nonzero((spans.node[whole] >= 0) & ~spans.is_assumed(whole)) > len(whole)
+    nodes = spans.node[whole]
+    has_own = take(subject.model.graph.span, nodes) == whole
+    has_id = subject.model.timeline.activity[spans.start[whole]] >= 0
+    are_requests = 2 * np.count_nonzero(has_own & (has_id | ~spans.is_assumed(whole))) > len(whole)
     fence_ns = min(int(high_ns * max(FACTOR, (high_ns / low_ns) ** 3)), 2**62)
+    fence_ns = round(fence_ns, 2 - len(str(fence_ns)))
     return max(fence_ns, REQUEST_NS if are_requests else OTHER_NS)
 
 
 def _finding(
     subject: Subject, held_ns: int, slow: Array, whole: Array, limit_ns: int, *, explain: bool
 ) -> Finding:
-    model, spans = subject.model, subject.model.graph.spans
+    spans = subject.model.graph.spans
     name, lengths_ns = spans.names[spans.name[slow[0]]], spans.duration_ns[slow]
     (median_ns,), worst = percentiles(spans.duration_ns[whole], (50,)), slow[lengths_ns.argmax()]
     took = " to ".join(
         dict.fromkeys(duration_text(int(each)) for each in (lengths_ns.min(), lengths_ns.max()))
     )
-    headline = f"{len(slow):,} of {len(whole):,} {name} spans took {took}; the median is {duration_text(median_ns or 0)}."
+    usual = duration_text(median_ns or 0)
+    headline = f"{len(slow):,} of {len(whole):,} {name} spans took {took}; the median is {usual}."
     step = _step(subject, slow) if explain else ""
     is_assumed = bool(spans.is_assumed(slow).any())
-    guess = "Their pairing is a guess, since no ID joins a Start to its Stop." if is_assumed else ""
-    text = f"name == {quote(name)} and duration >= {limit_ns}ns"
+    guess = "The pairing of their Starts and Stops is a guess." if is_assumed else ""
+    text = f"name == {quote(name)} and duration >= {exact_duration_text(limit_ns)}"
     text = subject.without_profiler(text, spans.start[spans.name == spans.name[worst]].clip(0))
     evidence = Evidence(
         ["why"] if step else ["spans", "--slowest", "20"], text, "spans", row=int(spans.start[worst])
@@ -93,6 +101,8 @@ def _step(subject: Subject, slow: Array) -> str:
         f"The step {short_name(model.payloads, worst['step'])} took {duration_text(worst['selected_ns'])}"
         f" and not the usual {duration_text(worst['typical_ns'])}."
     )
+    if worst["held_by"] == "Idle 100%":
+        return f"{text} Its CPU was idle meanwhile."
     return f"{text} Its CPU was held by: {worst['held_by']}." if worst["held_by"] else text
 
 

@@ -9,13 +9,13 @@ from functools import partial
 from textual.app import ComposeResult
 
 from navigator.base.progress import Progress
-from navigator.base.units import counted
-from navigator.report.finding import Evidence
+from navigator.base.units import counted, duration_text
+from navigator.report.finding import Evidence, all_of
 from navigator.report.overview import Overview, overview
 from navigator.tables.core.question import parse_question
 from navigator.tui import words
 from navigator.tui.controller import Navigator
-from navigator.tui.state import Scope, Window, both
+from navigator.tui.state import Scope, Window
 from navigator.tui.views.base import View
 from navigator.tui.views.overview_page import OverviewPage
 from navigator.tui.views.table import TableView
@@ -49,7 +49,9 @@ class OverviewView(View):
 
     def load(self) -> None:
         scope = self.state.scope
-        if scope is not self._evidence:
+        if not (scope.is_narrowed or self._about.is_narrowed):
+            self._about = scope
+        elif scope is not self._evidence:
             self._about, self._found, self._is_complete = scope, None, False
             self.page.clear("Looking…")
         if not self._is_complete:
@@ -95,13 +97,15 @@ class OverviewView(View):
         else:
             rest = "Looking for more…" if is_running else self.cancelled_text
             verdict = f"{counted(len(found.findings), 'finding')} so far. {rest}"
-        below = [*found.coverage, ("Next", words.first_step(self.model))] if self._is_complete else []
+        spans = ", ".join(f"{name} {duration_text(length_ns)}" for name, length_ns in found.longest_spans)
+        leads = [("Top spans", spans)] * bool(spans) + [("Next", words.first_step(self.model))]
+        below = [*found.remarks, *leads] if self._is_complete else []
         self.page.show([*found.facts.lines, *self._scope_lines()], verdict, found.findings, below)
 
     def _scope_lines(self) -> list[tuple[str, str]]:
         if self._about is not self.state.scope and self.state.scope is self._evidence:
             about = "the selection before" if self._about.is_narrowed else "the whole trace"
-            return [("Findings", f"Still of {about}. What is selected now is the evidence of one.")]
+            return [("Findings", f"Of {about}, not of the evidence that is selected.")]
         if not self._about.is_narrowed:
             return []
         if not self._about.count:
@@ -130,7 +134,7 @@ class OverviewView(View):
         def work(progress: Progress) -> Scope:
             scope = about if evidence.keeps_selection else Scope(about.model)
             if evidence.filter:
-                scope = scope.filtered(both(scope.filter_text, evidence.filter), progress)
+                scope = scope.filtered(all_of(scope.filter_text, evidence.filter), progress)
             return (
                 replace(scope, window=(evidence.window[0], evidence.window[1])) if evidence.window else scope
             )
@@ -141,15 +145,13 @@ class OverviewView(View):
             self._go(evidence, self.state.scope)
 
     def _go(self, evidence: Evidence, scope: Scope) -> None:
-        nav, state = self.nav, self.state
-        state.remember("overview")
-        if scope is not state.scope:
+        nav = self.nav
+        if scope is not self.state.scope:
             self._evidence = scope
-            state.rescope(scope)
+            nav.set_scope(scope)
+        self.state.remember("overview")
         if evidence.row >= 0:
-            state.move(evidence.row)
-        elif scope.count and state.row not in scope:
-            state.move(scope.row(0))
+            self.state.move(evidence.row)
         if evidence.view == "table":
             table = nav.view_named("table")
             assert isinstance(table, TableView)

@@ -1,19 +1,24 @@
-"""The overview as a page of wrapped lines. The cursor moves a finding at a time, and then a line at a time."""
+"""The overview as a page of wrapped lines, in which the cursor moves a finding at a time."""
 
 from __future__ import annotations
 
+import re
+import textwrap
 from collections.abc import Sequence
+
+from rich.cells import chop_cells
 
 from navigator.base.units import duration_text
 from navigator.report.finding import Finding
 from navigator.tui.actions import action
-from navigator.tui.text import BOLD, DIM, WARNING, Cell, Line, fit, wrap
+from navigator.tui.text import BOLD, DIM, WARNING, Cell, Line, fit, visible
 from navigator.tui.widgets.line_list import LineList
 
 Labelled = Sequence[tuple[str, str]]
 
 _LABEL_WIDTH = 11
 _WIDEST_TEXT = 120
+_BEFORE_UNIT = re.compile(r"(?<=\d) (?=(?:[nµum]?s|GB)\b)")
 
 
 class OverviewPage(LineList):
@@ -42,12 +47,12 @@ class OverviewPage(LineList):
     def _lay_out(self, width: int) -> None:
         room, current = min(width - _LABEL_WIDTH - 4, _WIDEST_TEXT), self.finding
         rows: list[tuple[Finding | None, Line]] = [*_labelled(self._above, room), (None, [])]
-        rows += [(None, [(f" {part}", BOLD)]) for part in wrap(self._verdict, width - 2)]
+        rows += [(None, [(f" {part}", BOLD)]) for part in _wrap(self._verdict, width - 2)]
         verdict_row = len(rows) - 1
         for finding in self._findings:
             label = duration_text(finding.held_ns) if finding.held_ns else finding.kind
-            parts = [(part, BOLD) for part in wrap(finding.headline, room)]
-            parts += [(part, "") for part in wrap(finding.detail, room) if part]
+            parts = [(part, BOLD) for part in _wrap(finding.headline, room)]
+            parts += [(part, "") for part in _wrap(finding.detail, room)]
             for at, (part, style) in enumerate(parts):
                 margin = fit([("" if at else label, WARNING)], _LABEL_WIDTH, right=True)
                 rows.append((finding, [(" ", ""), *margin, ("  ", ""), (part, style)]))
@@ -93,6 +98,13 @@ class OverviewPage(LineList):
         if self.count:
             self.cursor = max(self._extent().start - 1, 0)
             self.move_to(self._extent().start)
+
+
+def _wrap(text: str, width: int) -> list[str]:
+    """A number stays with its unit, and a name with its hyphens. Wide characters are not cut off."""
+    width = max(width, 8)
+    lines = textwrap.wrap(_BEFORE_UNIT.sub("\0", visible(text)), width, break_on_hyphens=False)
+    return [part for line in lines for part in chop_cells(line.replace("\0", " "), width)]
 
 
 def _labelled(lines: Labelled, room: int) -> list[tuple[Finding | None, Line]]:
