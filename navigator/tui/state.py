@@ -20,7 +20,18 @@ from navigator.system.bookkeeping import ordinary_events
 from navigator.tui.neighbours import node_under
 
 ViewName = Literal[
-    "overview", "events", "chain", "spans", "cpus", "stacks", "info", "group", "table", "packets", "flow"
+    "overview",
+    "events",
+    "chain",
+    "spans",
+    "cpus",
+    "threads",
+    "stacks",
+    "info",
+    "group",
+    "table",
+    "packets",
+    "flow",
 ]
 
 Window = tuple[int, int]

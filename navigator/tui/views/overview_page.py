@@ -111,5 +111,5 @@ def _labelled(lines: Labelled, room: int) -> list[tuple[Finding | None, Line]]:
     return [
         (None, [(" ", ""), *fit([("" if at else label, DIM)], _LABEL_WIDTH), (f"  {part}", "")])
         for label, text in lines
-        for at, part in enumerate(wrap(text, room))
+        for at, part in enumerate(_wrap(text, room))
     ]
