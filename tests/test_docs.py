@@ -54,6 +54,7 @@ STATED = [
 ]
 
 TUTORIAL_KEYS = [
+    "",
     "3",
     "enter enter",
     "tab t 4",
@@ -205,7 +206,7 @@ def test_a_screen_of_the_tutorial_is_what_its_keys_lead_to(lab, monkeypatch, num
     monkeypatch.chdir(lab.parent)
     screens = [code for name, code in blocks("text") if name == "tutorial.md"]
     assert len(screens) == len(TUTORIAL_KEYS)
-    with navigate(lab.name) as ui:
+    with navigate(lab.name, first_view="overview") as ui:
         assert_shows(ui.press(*" ".join(TUTORIAL_KEYS[: number + 1]).split()).text, screens[number])
 
 

@@ -121,7 +121,9 @@ class Subject:
         """Whether each span is neither the profiler's nor the kernel's, which are disk I/O and lifetimes."""
         model, own = self.model, self.profiler.events
         rows = model.graph.spans.first_row(spans)
-        is_kernel = model.payloads.types_where(lambda schema: schema.is_kernel)[model.timeline.type[rows]]
+        is_kernel = model.payloads.types_where(
+            lambda schema: schema.is_kernel or schema.provider_name == "Microsoft-Windows-Kernel-Process"
+        )[model.timeline.type[rows]]
         return np.asarray(~is_kernel if own is None else ~is_kernel & ~own[rows])
 
     def without_profiler(self, text: str, candidates: Array) -> str:

@@ -22,7 +22,7 @@ from navigator.report.problems import all_problems, audit
 from navigator.tables import ask
 from navigator.tables.shared.selected import selected_spans
 
-_ROWS = 3
+_ROWS = 4
 _ALIGNED_WIDTH = 48
 """A longer name pushes its details aside. None is cut, since names often differ only at their ends."""
 
@@ -95,7 +95,10 @@ def _spans(subject: Subject) -> list[_Section]:
     if own is not None and (is_own := own[spans.first_row(which := selected_spans(selection))]).any():
         selection, others = replace(selection, given_spans=which[~is_own]), subject.profiler.others
     table = ask("spans_summary").answer(selection)
-    summary = table.frame().to_dicts()
+    # The sums would wait for the spans to be nested.
+    summary = table.frame(
+        [each for each in table.columns if each.name not in ("total_ns", "self_ns")]
+    ).to_dicts()
     slowest = [
         (
             duration_text(row["max_ns"]),

@@ -1,5 +1,4 @@
 import re
-import shlex
 import struct
 import subprocess
 import sys
@@ -7,7 +6,7 @@ import sys
 import pytest
 
 from tests.support.builder import TraceBuilder, provider_guid
-from tests.support.commands import etwnav
+from tests.support.commands import etwnav, run_printed
 from tests.support.shared import shared
 
 PKTMON = "4d4f80d9-c8bd-4d73-bb5b-19c90402c5ac"
@@ -34,11 +33,7 @@ def sections(*arguments):
 
 
 def run_command(section):
-    [line] = re.findall(r"^  > etwnav (.*)", section, re.MULTILINE)
-    windows = sys.platform == "win32"
-    result = etwnav(*(word.strip('"') if windows else word for word in shlex.split(line, posix=not windows)))
-    assert result.code == 0, result.err
-    return result.out
+    return "".join(map(run_printed, re.findall(r"^ +> (etwnav .*)", section, re.MULTILINE)))
 
 
 def test_each_section_has_its_finding_and_a_command_that_shows_it(trace):
@@ -49,7 +44,6 @@ def test_each_section_has_its_finding_and_a_command_that_shows_it(trace):
         ("Slowest spans", r"4.00 ms  Send  median 300 ns of 3", "Send"),
         ("Spans with no Stop or no Start", r"1  Hang", "no-stop"),
         ("Longest DPCs and ISRs", r"250 µs  DPC nic.sys\+0x10  CPU 2", "nic.sys"),
-        ("Dropped packets", r"1  at ", "dropped"),
         ("Errors", r"1  Reset", "Reset"),
     ]:
         assert re.search(finding, found[title])
@@ -131,5 +125,5 @@ def test_the_report_and_info_count_activities_alike():
 def test_the_report_marks_what_rests_on_joins_by_content():
     found = sections("report", shared("traces/pktmon-win11.etl"))
     assert "assumed" in found["pktmon-win11.etl"]
-    assert "assumed" in found["Dropped packets"]
+    assert "guess" in found["1 finding"]
     assert "assumed" not in etwnav("report", shared("traces/pktmon.etl")).out

@@ -3,6 +3,8 @@
 import contextlib
 import io
 import json
+import shlex
+import sys
 from dataclasses import dataclass
 
 from navigator.cli import main
@@ -34,6 +36,15 @@ def etwnav(*arguments, encoding="utf-8"):
         except SystemExit as end:
             code = end.code
     return Result(code, *(stream.buffer.getvalue().decode(encoding) for stream in (out, err)))
+
+
+def run_printed(line):
+    """The output of a command line that etwnav printed for the user's shell."""
+    windows = sys.platform == "win32"
+    words = [word.strip("\"'") if windows else word for word in shlex.split(line, posix=not windows)]
+    result = etwnav(*words[1:])
+    assert (words[0], result.code) == ("etwnav", 0), result.err
+    return result.out
 
 
 def edges(*arguments):

@@ -50,7 +50,9 @@ def navigate(ssh, etwnav_command):
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
             pane = Pane(ssh, etwnav_command(*arguments, **environment), folder)
             stack.callback(pane.close)
-            pane.wait_for("  event ")  # The tabs show sooner, while the trace is being indexed.
+            pane.wait_for("? help")  # The tabs show sooner, while the trace is being indexed.
+            pane.press("1")
+            pane.wait_for("  event ")
             return pane
 
         yield start

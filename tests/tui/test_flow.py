@@ -172,15 +172,16 @@ def test_a_trace_without_arrows_takes_every_key(name, text, words):
 def test_every_tab_shows_beside_the_help_and_takes_a_click(jobs, width):
     with navigate(jobs, size=(width, 24)) as ui:
         for tab in reversed(TABS):
-            ui.click(ui.lines[1].index(tab.title), 1)
+            ui.click(ui.lines[1].index(f" {tab.key}") + 2, 1)
+            assert tab.title in ui.lines[1]
             assert ui.app.view_name == tab.name
             assert ui.lines[1].endswith(" ? help")
-        assert ("1 Events  2 Chain" in ui.lines[1]) == (width > 80)
+        assert ("1 Events  2 Chain" in ui.lines[1]) == (width > 120)
 
 
 @pytest.mark.parametrize("width", [12, 40, 72])
 def test_more_tabs_than_fit_still_show_the_current_one_whole(width):
-    tabs = [*TABS, *(Tab(title, title[0], title, None) for title in ("Threads", "Overview", "Compare"))]
+    tabs = [*TABS, *(Tab(title, title[0], title, None) for title in ("Compare",))]
     for tab in tabs:
         cells = dict(tab_cells(tabs, tab.name, width))
         assert sum(len(plain(cell)) for cell in cells.values()) <= width

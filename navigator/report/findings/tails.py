@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import re
+
 import numpy as np
 
-from decoders.base.arrays import Array, distinct, groups, take
+from decoders.base.arrays import Array, groups, take
 from navigator.base.percentiles import percentiles
 from navigator.base.units import duration_text, exact_duration_text
 from navigator.index.short_names import short_name
-from navigator.query import Selection
 from navigator.query.syntax import quote
 from navigator.report.finding import MOST_LISTED, Evidence, Finding, Kind, NotCaptured, Subject
 from navigator.report.phrases import listed
 from navigator.report.stretches import covered_ns
 from navigator.tables import ask
-from navigator.tables.shared.selected import selected_spans
+from navigator.tables.shared.selected import Subjects, selected_spans
 
 LEAST_SPANS = 10
 FACTOR = 10
@@ -23,6 +24,8 @@ REQUEST_NS, OTHER_NS = 1_000_000, 100_000_000
 name, such as a build's tasks, often do different work."""
 _MOST_UNMATCHED = 0.1
 """Guessed pairs with more open halves than this are the lifetimes of objects, and not operations."""
+_NO_WORK = re.compile(r"(Process|Thread|Session|Connection)$|Wait|Idle|Sleep")
+"""The names of lifetimes and of waits, which may be as long as they like."""
 
 
 def find(subject: Subject) -> list[Finding]:
@@ -33,6 +36,8 @@ def find(subject: Subject) -> list[Finding]:
     candidates, tails, compared = np.flatnonzero(subject.is_logged_work(np.arange(len(spans)))), [], False
     untimed = []
     for name, at in groups(spans.name[candidates]):
+        if _NO_WORK.search(spans.names[name]):
+            continue
         whole = candidates[at][spans.duration_ns[candidates[at]] >= 0]
         if 2 * len(whole) < len(at) >= LEAST_SPANS:
             untimed.append(spans.names[name])
@@ -90,10 +95,8 @@ def _finding(
 
 def _step(subject: Subject, slow: Array) -> str:
     """What `why` says, if it names a step."""
-    model, nodes = subject.model, subject.model.graph.spans.node[slow]
-    if (nodes < 0).any():
-        return ""
-    selection = Selection(model, progress=subject.selection.progress, given_activities=distinct(nodes))
+    model = subject.model
+    selection = Subjects.of_spans(model.graph, slow).selection(model, subject.selection.progress)
     if not (steps := ask("why").answer(selection).frame().to_dicts()):
         return ""
     worst = steps[0]
