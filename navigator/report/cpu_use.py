@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from decoders.base.arrays import Array, distinct, latest, take
-from decoders.base.tables import array_record, rows_of
+from decoders.base.tables import array_record, concatenated, rows_of
 from navigator.base.ownership import cached_on_owner
 from navigator.base.units import duration_text
 from navigator.model import Model
@@ -46,15 +46,31 @@ def runs_of(subject: Subject, least_ns: int) -> Runs:
 
 
 def _all_runs(model: Model) -> Runs:
-    if has_switches(model):
-        runs = cpu_runs(model)
-        return rows_of(Runs(runs.thread, runs.lane, runs.start_ns, runs.end_ns), runs.thread >= 0)
-    if not len(model.timeline.kernel.samples.rows):
+    if not has_switches(model) and not len(model.timeline.kernel.samples.rows):
         raise NotCaptured("context switches or samples")
-    samples = rows_of(model.samples, model.samples.thread >= 0)
-    end_ns = model.timeline.time_ns[samples.rows]
-    start_ns = end_ns - sample_weights_ns(model, samples.rows)
-    return Runs(samples.thread, model.timeline.lane(samples.rows), start_ns, end_ns)
+    parts, sampled = [], np.flatnonzero(~_have_switches(model))
+    if len(sampled) < model.timeline.machines:
+        runs = cpu_runs(model)
+        parts.append(rows_of(Runs(runs.thread, runs.lane, runs.start_ns, runs.end_ns), runs.thread >= 0))
+    if len(sampled):
+        samples = model.samples
+        samples = rows_of(
+            samples, (samples.thread >= 0) & np.isin(model.timeline.machine(samples.rows), sampled)
+        )
+        end_ns = model.timeline.time_ns[samples.rows]
+        start_ns = end_ns - sample_weights_ns(model, samples.rows)
+        parts.append(Runs(samples.thread, model.timeline.lane(samples.rows), start_ns, end_ns))
+    return concatenated(parts)
+
+
+@cached_on_owner
+def _have_switches(model: Model) -> Array:
+    """By machine."""
+    found = np.zeros(model.timeline.machines, np.bool_)
+    if has_switches(model):
+        threads = cpu_runs(model).thread
+        found[model.inventory.threads.machine[threads[threads >= 0]]] = True
+    return found
 
 
 def _in_rundown(subject: Subject, runs: Runs) -> Array:
@@ -77,8 +93,8 @@ def process_names(model: Model) -> list[str]:
     return [thread_process_label(model, thread) or "" for thread in range(len(model.inventory.threads))]
 
 
-def estimate_remark(model: Model) -> str:
-    return "" if has_switches(model) else " The times are estimated from samples."
+def estimate_remark(model: Model, machine: int) -> str:
+    return "" if _have_switches(model)[machine] else " The times are estimated from samples."
 
 
 def cpu_evidence(model: Model, text: str, window: tuple[int, int]) -> Evidence:

@@ -90,8 +90,18 @@ def test_perfviews_spans_do_not_lead(name, first):
     assert not {"Tracing", "Rundown"} & set(run_printed(command.removeprefix("  > ")).split())
 
 
+def test_each_of_two_machines_is_judged_by_what_it_captured():
+    paths = [shared(f"traces/{name}") for name in ("dpc-isr-win7.etl", "dotnet-x64.etl.zip")]
+    found = etwnav("report", *paths, "--format", "json").object
+    assert [machine["name"] for machine in found["machines"]] == ["FHD", "BRIANROB-W8"]
+    busy = [finding["text"] for finding in found["findings"] if finding["kind"] == "busy"]
+    assert [(text.split()[2], "from samples" in text) for text in busy] == [("3308", False), ("3680", True)]
+
+
 def test_filtered_switches_do_not_rule_out_a_full_machine():
-    assert "CPU saturation" not in report("diskio-win11.etl")["clean"]
+    found = report("diskio-win11.etl")
+    assert "CPU saturation" not in found["clean"]
+    assert "others may have been busy" in found["notes"][0]
 
 
 @pytest.fixture
@@ -112,7 +122,8 @@ def test_other_rules_make_another_overview(tmp_path):
     for number, length_ns in enumerate([1000] * 20 + [10**9], 1):
         builder.event(number * 10**4, "Ask", Id=number).event(number * 10**4 + length_ns, "Answer", Id=number)
     path, rules = builder.write(tmp_path / "a.etl"), tmp_path / "rules.toml"
-    rules.write_text('version = 1\n[[span]]\nname = "Call"\nstart = "Ask"\nstop = "Answer"\nkey = ["Id"]\n')
+    settings = ['name = "Call"', 'provider = "Test"', 'start = "Ask"', 'stop = "Answer"', 'key = ["Id"]']
+    rules.write_text("\n".join(["version = 1", "[[span]]", *settings]))
     assert "Nothing wrong" in etwnav("report", path).out
     assert "1 of 21 Call spans" in etwnav("report", path, "--rules", rules).out
 

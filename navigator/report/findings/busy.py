@@ -13,6 +13,7 @@ from navigator.report.finding import Finding, Kind, Subject
 from navigator.report.phrases import moment, sentence, thread_text
 from navigator.report.stretches import loaded, overlap_ns
 from navigator.system.labels import merge_labels
+from navigator.system.scheduling.states import has_switches, schedule
 
 CPUS, LEAST_NS = 0.8, 2_000_000_000
 _MAIN_SHARE = 0.8
@@ -22,6 +23,10 @@ _MAIN_SHARE = 0.8
 def find(subject: Subject) -> list[Finding]:
     """One for each program, however many processes it has. Work need hold nothing up, so it has no rank."""
     runs, threads = runs_of(subject, LEAST_NS), subject.model.inventory.threads
+    if has_switches(subject.model) and schedule(subject.model).is_filtered:
+        subject.notes.append(
+            "Only some processes' context switches were captured, so others may have been busy."
+        )
     names = process_names(subject.model)
     keys = [f"{threads.machine[number]} {name or number}" for number, name in enumerate(names)]
     program, _ = merge_labels(np.arange(len(keys)), keys)
@@ -58,7 +63,11 @@ def _finding(subject: Subject, runs: Runs, window: tuple[int, int], count: int) 
         is_named = name in model.inventory.process_names
         text = f"process == {quote(name)}" if is_named else f"pid == {threads.pid[top]}"
     return Finding(
-        KIND.name, headline, detail + estimate_remark(model), cpu_evidence(model, text, window), count=count
+        KIND.name,
+        headline,
+        detail + estimate_remark(model, threads.machine[top]),
+        cpu_evidence(model, text, window),
+        count=count,
     )
 
 

@@ -37,7 +37,7 @@ def find(subject: Subject) -> list[Finding]:
                 f" for {duration_text(window[1] - window[0])} from {moment(window[0])}"
                 f"{f', and for {duration_text(held_ns)} in all' if count > 1 else ''}."
             )
-            detail = _users(subject, own, window) + estimate_remark(subject.model)
+            detail = _users(subject, own, window) + estimate_remark(subject.model, machine)
             evidence = cpu_evidence(subject.model, "", window)
             found.append(Finding(KIND.name, headline, detail, evidence, held_ns, count))
     return sorted(found, key=lambda finding: -finding.held_ns)

@@ -110,12 +110,8 @@ class OverviewView(View):
             return []
         if not self._about.count:
             return [("Selection", words.nothing_selected(self._about))]
-        return [
-            (
-                "Selection",
-                f"{counted(self._about.count, 'event')}. 1 lists them; U returns to the whole trace.",
-            )
-        ]
+        count = counted(self._about.count, "event")
+        return [("Selection", f"{count}. 1 lists them; U returns to the whole trace.")]
 
     def _moved(self, _: int) -> None:
         if (finding := self.page.finding) and finding.evidence.row >= 0:
