@@ -28,11 +28,14 @@ _EVENTS_PER_REQUEST = 58
 _SCHEDULER_TABLES = {
     # A table, and the layers of the index that its first use builds.
     "threads": "*.schedule",
+    "waits --longest 20": "*.schedule",
+    "waits --by waker": "*.schedule",
     "waits": "*.schedule",
     "processes": "*.schedule",
     "io": "*.disk *.fileio",
     "io --by file": "*.disk *.fileio",
 }
+_OVERVIEW_LAYERS = "*.overview *.schedule *.disk *.fileio *.nesting *.audit"
 
 
 def time_text(seconds: float) -> str:
@@ -136,7 +139,7 @@ class Run:
         )
         row("First run ever on a small trace, compilation included", time_text(first["seconds"]), "15 s")
         self.cold(self.big, repeats=1)
-        row("Reopen to the first screen", time_text(self.probe("first_screen", self.big)["seconds"]), "1.5 s")
+        self.overview(self.big, self.tiny, "trace")
         found = self.probe("browsing", self.big, repeats=1)
         row("A hop; a jump to the end", f"{time_text(found['hop'])}; {time_text(found['end'])}", "50 ms")
         row("Private memory after a tour of all views", f"{found['memory'] / 1e6:.0f} MB", "400 MB")
@@ -189,6 +192,18 @@ class Run:
         for name in ("a wait", "100 ms"):
             measured = f"{time_text(found[name])} for {found[name + ' rows']:,.0f} rows"
             row(f"`path --tid` over {name}", measured, "200 ms")
+        self.overview(path, warm_up, "scheduler trace")
+
+    def overview(self, path: Path, warm_up: Path, name: str) -> None:
+        self.probe("overview", warm_up, repeats=1)  # Compiles whatever has not been.
+        first = self.probe("overview", path, empty=_OVERVIEW_LAYERS)["seconds"]
+        keys = self.probe("keys_during_overview", path, empty=_OVERVIEW_LAYERS)
+        row(
+            f"The whole overview of the {name}, once it is indexed; a key meanwhile",
+            f"{time_text(first)}; {time_text(keys['median'])}, and at worst {time_text(keys['worst'])}",
+        )
+        self.probe("overview", path, repeats=1)  # The last probe may have ended before it was stored.
+        row("Reopen to that overview", time_text(self.probe("overview", path)["seconds"]), "1.5 s")
 
     def real(self) -> None:
         for name in ("dpc-isr-win7.etl", "dotnet-x64.etl.zip"):

@@ -16,21 +16,28 @@ from collections.abc import Iterator
 from pathlib import Path
 
 _QUIET_S = 0.4
-_FIRST_SCREEN = "  event "
+_FIRST_SCREEN = "Captured"
+_WHOLE_OVERVIEW = "Next"
+"""The label of its last line, which comes when all kinds of findings have been checked."""
 
 
 class _Terminal:
     def __init__(self, process: subprocess.Popen, descriptor: int) -> None:
         self.process, self.descriptor = process, descriptor
         self.started = time.perf_counter()
+        self.seen = bytearray()
+
+    def elapsed(self) -> float:
+        return time.perf_counter() - self.started
 
     def wait_for(self, text: str) -> float:
-        seen = b""
-        while text.encode() not in seen:
+        """Until it is drawn anew. The time is from the process's start."""
+        before = len(self.seen)
+        while self.seen.find(text.encode(), before) < 0:
             if not select.select([self.descriptor], [], [], 90)[0]:
                 raise TimeoutError(f"{text!r} never came")
-            seen += os.read(self.descriptor, 1 << 16)
-        return time.perf_counter() - self.started
+            self.seen += os.read(self.descriptor, 1 << 16)
+        return self.elapsed()
 
     def press(self, keys: str) -> float:
         """Seconds until the screen has stopped changing."""
@@ -87,9 +94,30 @@ def first_screen(path: str) -> dict[str, float]:
         return {"seconds": terminal.wait_for(_FIRST_SCREEN)}
 
 
+def overview(path: str) -> dict[str, float]:
+    """Until it is whole."""
+    with _navigator(path) as terminal:
+        return {"seconds": terminal.wait_for(_WHOLE_OVERVIEW)}
+
+
+def keys_during_overview(path: str) -> dict[str, float]:
+    """Opens and closes the filter prompt for as long as the findings are still coming."""
+    with _navigator(path) as terminal:
+        terminal.wait_for("Looking")
+        delays = []
+        while _WHOLE_OVERVIEW.encode() not in terminal.seen:
+            pressed = terminal.elapsed()
+            os.write(terminal.descriptor, b"&")
+            delays.append(terminal.wait_for("Tab completes") - pressed)
+            os.write(terminal.descriptor, b"\r")
+            terminal.wait_for(" filter")
+        return {"median": statistics.median(delays), "worst": max(delays), "keys": len(delays)}
+
+
 def browsing(path: str) -> dict[str, float]:
     with _navigator(path) as terminal:
-        terminal.wait_for(_FIRST_SCREEN)
+        terminal.wait_for(_WHOLE_OVERVIEW)
+        terminal.press("1")
         time.sleep(2)
         ends = [terminal.press(key) for key in "GgGgG"]
         for keys in ("3", "\r", "\r"):
@@ -99,7 +127,7 @@ def browsing(path: str) -> dict[str, float]:
         for _ in range(3):
             hops += [terminal.press("["), terminal.press("\x7f")][:1]
         terminal.press("[")
-        for keys in ("1", "&", "keyword & 0x4 and cpu == 4\r", "4", "5", "6", "7"):
+        for keys in ("1", "&", "keyword & 0x4 and cpu == 4\r", "4", "5", "6", "7", "Z"):
             terminal.press(keys)
             terminal.wait_until_idle()
         return {
@@ -112,7 +140,8 @@ def browsing(path: str) -> dict[str, float]:
 def hub(path: str) -> dict[str, float]:
     """A hop from one of a million children to their hub, and opening the row that counts them."""
     with _navigator(path) as terminal:
-        terminal.wait_for(_FIRST_SCREEN)
+        terminal.wait_for(_WHOLE_OVERVIEW)
+        terminal.press("1")
         time.sleep(2)
         for keys in ("j", "2"):
             terminal.press(keys)

@@ -21,6 +21,7 @@ from navigator.tui.reference import keys_page
 from navigator.tui.state import Scope, both
 from navigator.tui.terminal import speaks_utf8
 from navigator.tui.text import fit, plain, width_of
+from navigator.tui.views.threads import ThreadsView
 from navigator.tui.widgets.grid import SortableGrid
 from navigator.tui.widgets.prompt import Prompt
 from navigator.tui.widgets.tree import Tree
@@ -109,9 +110,11 @@ def test_no_key_means_two_things_everywhere_and_each_action_has_a_printable_one(
     everywhere = [action for _, module in registry.COMMANDS for action in actions_of(module)]
     keys = [key for action in everywhere for key in action.keys] + [tab.key for tab in registry.TABS]
     assert len(keys) == len(set(keys))
+    # On a thread's lane these still mean the cause and the path, but of the wait and not of an event.
+    refined = {ThreadsView: {"[", "y"}}
     for owner in (SortableGrid, Tree, *(tab.make for tab in registry.TABS)):
         own = actions_of(owner)
-        assert not {key for action in own for key in action.keys} & set(keys), owner
+        assert {key for action in own for key in action.keys} & set(keys) == refined.get(owner, set()), owner
         assert all(len(action.keys[0]) == 1 or action.keys[0] == "space" for action in own + everywhere)
 
 
