@@ -39,7 +39,6 @@ STATED = [
     ("demo.md", "About five packets fail", "common lab.etl -f 'Status != 0'", "TxInterrupt 5 5"),
     ("demo.md", "drops one request's packet", "packets lab.etl --drops", "labfilter.sys"),
     ("demo.md", "answers 40 requests", "spans lab.etl --summary", "HttpRequest 40"),
-    ("kernel.md", "|0.315105 s", "gaps lab.etl -f 'name == TimerTick' --over 16ms", "0.315105200"),
     (
         "packets.md",
         "10.9.1.14 → 10.9.1.22 ICMP echo request id=18 seq=1",

@@ -74,7 +74,7 @@ def test_the_examples_in_help_run(lab, tmp_path, monkeypatch, name):
     assert all_commands()[name].examples
     for example in all_commands()[name].examples:
         assert example in etwnav(name, "--help").out
-        real = ("pktmon", "kernel-network", "http-server")
+        real = ("pktmon", "kernel-network", "http-server", "dotnet-x64")
         words = [
             shared(f"traces/{word}") if word.startswith(real) else word for word in shlex.split(example)[1:]
         ]

@@ -10,6 +10,7 @@ from navigator.report.findings.hangs import WIN32K
 from tests.kernel.machine import APP_CODE, Machine
 from tests.support.builder import TraceBuilder, provider_guid
 from tests.support.commands import etwnav, run_printed
+from tests.support.sockets import AFD, LOCAL, REMOTE, TCPIP, sockaddr
 
 MS, S = 10**6, 10**9
 VISIBLE = 0xA
@@ -223,6 +224,33 @@ def test_a_slow_span_comes_with_its_step(findings, has_ids):
 )
 def test_spans_that_are_no_tail(findings, builder):
     assert findings(builder) == []
+
+
+def test_a_name_that_is_too_unsure_to_judge_is_named(tmp_path):
+    builder = spans([50_000] * 30 + [200 * MS], has_ids=False)
+    for number in range(10):
+        builder.event(40 * S + number, "Job", 2, 0)
+    report = etwnav("report", builder.write(tmp_path / "t.etl"), "--format", "json").object
+    assert report["findings"] == []
+    assert any(note.startswith("Slow spans of Job were not looked for") for note in report["notes"])
+
+
+def test_drops_that_the_network_stack_logs_need_no_pktmon(findings):
+    builder, ends = TraceBuilder(), sockaddr(LOCAL) + sockaddr(REMOTE)
+    for number, (reason, packets) in enumerate([(1, 1), (4, 5), (4, 1)], 1):
+        payload = struct.pack("<II", 17, 2) + ends + struct.pack("<II", reason, packets)
+        builder.manifest_event(number * MS, TCPIP, 1214, payload)
+    datagram = struct.pack("<IIQQQI", 0, 0, 1, 2, 3, 100) + sockaddr(REMOTE) + struct.pack("<I", 2)
+    by_tcpip, by_winsock = findings(builder.manifest_event(5 * MS, AFD, 1033, datagram))
+    assert by_tcpip["text"].startswith(
+        "7 packets were dropped by TCP/IP. The most common reason is NoEndpoint."
+    )
+    assert by_winsock["text"].startswith(
+        "1 packet was dropped by Winsock. The most common reason is BufferFull."
+    )
+    assert findings(builder, "-f", "time < 1.5ms")[0]["count"] == 1
+    cut_short = TraceBuilder().manifest_event(MS, TCPIP, 1214, b"\x11")
+    assert findings(cut_short)[0]["text"].startswith("1 packet was dropped by TCP/IP. A healthy")
 
 
 def test_selecting_the_slow_spans_keeps_their_finding(findings):

@@ -75,7 +75,7 @@ def test_a_journey_crosses_every_component():
     steps = etwnav("journey", path, "-a", "packet@23", "--format", "jsonl").rows
     assert list(dict.fromkeys(step["detail"].split()[0] for step in steps)) == WIN11_PATH
     with navigate(path) as ui:
-        ui.press("2", "enter").line_with("journey of", "@23")
+        ui.press("2").line_with("journey of", "@23")
         assert [name for name in WIN11_PATH if name not in ui.text] == []
 
 

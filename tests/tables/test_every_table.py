@@ -150,7 +150,7 @@ def test_the_key_tells_rows_apart_and_every_column_sorts(words, name, text):
 def test_a_table_with_nothing_to_show_keeps_its_columns_and_says_why(name):
     model = opened(shared(f"traces/{name}"))
     for table in all_tables().values():
-        if table.command != "path" and not any(parameter.required for parameter in table.parameters):
+        if not any(parameter.required for parameter in table.parameters):
             rows = parse_question(table.name).answer(Selection(model, "index < 0"))
             assert rows.notes, table.name
             declared = {key: dtype for key, dtype in table.schema.items() if key in rows.readers}

@@ -191,8 +191,8 @@ def test_what_is_asked_wrongly_is_refused_by_name(sleepers):
         (["waits", "-f", "reason == Queue"], "WrQueue"),
         (["waits", "--tid", "5"], "no thread 5"),
         (["path", "--tid", "0"], "idle thread"),
-        (["path"], "needs one of -a ACTIVITY, --tid N and --to N"),
-        (["path", "--tid", "101", "--to", "3"], "needs one of"),
+        (["path"], "path needs -a ACTIVITY or --tid N or --to N"),
+        (["path", "--tid", "101", "--to", "3"], "takes only one of"),
         (["path", "--to", "99999"], "no event 99999"),
     ]:
         result = etwnav(words[0], sleepers, *words[1:])

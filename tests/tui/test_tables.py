@@ -80,6 +80,8 @@ def real_case(table):
             continue
         path = shared(f"traces/{name}")
         with warnings.catch_warnings(action="ignore"), navigator.open(path) as trace:
+            if needs_activity and trace.spans(text).is_empty():
+                continue
             given = {"activity": trace.spans(text)["activity"][0]} if needs_activity else {}
             if len(frame := trace.table(table.name, text, **given)):
                 return path, text, given, frame

@@ -34,15 +34,17 @@ def find(subject: Subject) -> list[Finding]:
     is_selected = np.zeros(len(spans), np.bool_)
     is_selected[selected_spans(subject.selection)] = True
     candidates, tails, compared = np.flatnonzero(subject.is_logged_work(np.arange(len(spans)))), [], False
-    untimed = []
+    untimed, unsure = [], []
     for name, at in groups(spans.name[candidates]):
         if _NO_WORK.search(spans.names[name]):
             continue
         whole = candidates[at][spans.duration_ns[candidates[at]] >= 0]
-        if 2 * len(whole) < len(at) >= LEAST_SPANS:
+        if is_untimed := 2 * len(whole) < len(at) >= LEAST_SPANS:
             untimed.append(spans.names[name])
         if len(whole) < (1 - _MOST_UNMATCHED) * len(at):
-            whole = whole[~spans.is_assumed(whole)]
+            paired, whole = len(whole), whole[~spans.is_assumed(whole)]
+            if len(whole) < LEAST_SPANS <= paired and not is_untimed:
+                unsure.append(spans.names[name])
         if len(whole) >= LEAST_SPANS:
             compared, limit_ns = True, _limit_ns(subject, whole)
             if len(slow := whole[is_selected[whole] & (spans.duration_ns[whole] >= limit_ns)]):
@@ -51,6 +53,11 @@ def find(subject: Subject) -> list[Finding]:
     if untimed:
         subject.notes.append(
             f"Most Starts and Stops of {listed(untimed, 3)} have no partner, and so no duration."
+        )
+    if unsure:
+        subject.notes.append(
+            f"Slow spans of {listed(unsure, 3)} were not looked for: their pairing is a guess, and many lack"
+            " a half."
         )
     if not compared:
         raise NotCaptured(f"{LEAST_SPANS} spans of a name")

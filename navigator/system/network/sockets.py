@@ -21,12 +21,13 @@ from navigator.system.network.reading import RawEnds, Reading, raw_addresses
 Columns = dict[str, Array | RawEnds | int]
 
 _TCP_CLASS, _UDP_CLASS = "9a280ac0-c8e0-11d1-84e2-00c04fb998a2", "bf3a50c5-a9c9-4988-a005-2df0b7c80f80"
+TCPIP, AFD = "2f07e2ee-15db-40f1-90ef-9d7ba282188a", "e53c6823-7bb8-44bb-90dc-3f86090d48a6"
 _SOURCES = {
     _TCP_CLASS: Source.KERNEL,
     _UDP_CLASS: Source.KERNEL,
     "7dd42a49-5329-4832-8dfd-43d979153a88": Source.KERNEL_NETWORK,
-    "2f07e2ee-15db-40f1-90ef-9d7ba282188a": Source.TCPIP,
-    "e53c6823-7bb8-44bb-90dc-3f86090d48a6": Source.AFD,
+    TCPIP: Source.TCPIP,
+    AFD: Source.AFD,
     "dd5ef90a-6398-47a4-ad34-4dcecdef795f": Source.HTTP,
 }
 _AF_INET, _AF_INET6 = 2, 23

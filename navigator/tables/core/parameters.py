@@ -38,6 +38,8 @@ class Parameter:
     required: bool = False
     value_name: str = ""
     """What stands for its value in the help, if not the usual word."""
+    unless: Sequence[Parameter] = ()
+    """A required one is not needed where one of these is given."""
 
     @property
     def flag(self) -> str:

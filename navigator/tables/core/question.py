@@ -98,9 +98,12 @@ def ask(name: str, /, **given: Any) -> Question:
                 f"{options[key].flag} does not go with {chooser.flag if chooser else table.name}"
             )
     for parameter in table.parameters:
-        if parameter.required and parameter.name not in values:
-            ways = [f"{parameter.spellings[-1]} {parameter.placeholder}"]
-            ways += [variant.chosen_by[0].flag for variant in variants_of(table)]
+        either = [parameter, *parameter.unless]
+        if parameter.required and not any(each.name in values for each in either):
+            ways = [f"{each.spellings[-1]} {each.placeholder}" for each in either]
+            ways += [
+                each.chosen_by[0].flag for each in variants_of(table) if parameter not in each.parameters
+            ]
             raise UsageError(f"{table.name} needs {' or '.join(ways)}")
     return Question(table, {key: value for key, value in values.items() if key in taken}, sort)
 

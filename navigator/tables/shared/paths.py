@@ -30,13 +30,15 @@ from navigator.tables.shared.threads import (
     threads_with_tid,
 )
 
+TID = Parameter("tid", Takes.COUNT, "A thread, over the filter's time range.")
+TO = Parameter("to", Takes.COUNT, "The index of an event: what led up to it, over the filter's time range.")
 ACTIVITY = Parameter(
     "activity",
     Takes.ACTIVITY,
     "A span or an activity: a GUID, a short form such as ..3f1, KIND@INDEX, span@INDEX, or an event's index.",
+    required=True,
+    unless=(TID, TO),
 )
-TID = Parameter("tid", Takes.COUNT, "A thread, over the filter's time range.")
-TO = Parameter("to", Takes.COUNT, "The index of an event: what led up to it, over the filter's time range.")
 SUBJECTS = [ACTIVITY, TID, TO]
 _DETACHED = (
     "this span is asynchronous: the path is of whatever logged its Stop, which may have done other work"
@@ -55,7 +57,7 @@ def asked_path(
 ) -> AskedPath:
     model = selection.model
     if [activity, tid, to].count(None) != 2:
-        raise UsageError("path needs one of -a ACTIVITY, --tid N and --to N")
+        raise UsageError("path takes only one of -a ACTIVITY, --tid N and --to N")
     if not has_switches(model):
         none = np.zeros(0, np.int64)
         return AskedPath(

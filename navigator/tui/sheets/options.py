@@ -31,7 +31,8 @@ def typed_question(text: str, state: State) -> Question:
             if table
             else []
         )
-        if not needed or any(word.partition("=")[0] in needed[0].spellings for word in words):
+        ways = [flag for each in needed for way in (each, *each.unless) for flag in way.spellings]
+        if not needed or any(word.partition("=")[0] in ways for word in words):
             raise
     if state.node < 0:
         raise UsageError(f"{words[0]} needs an activity. {why_no_activity(state.model)}")

@@ -169,7 +169,7 @@ def _busy(strip: Strip) -> tuple[str, str]:
         return "?  ".rjust(_BUSY_WIDTH), DIM
     percent = "<1%" if 0 < strip.busy < 0.005 else f"{strip.busy:.0%}"
     more = "+" if strip.unknown > _MUCH_UNKNOWN else " "
-    return f"{percent}{more} ".rjust(_BUSY_WIDTH), "" if strip.stands_out else DIM
+    return f" {percent}{more} ".rjust(_BUSY_WIDTH)[:_BUSY_WIDTH], "" if strip.stands_out else DIM
 
 
 def _busiest(picture: Picture, strip: Strip, width: int) -> tuple[str, str]:
