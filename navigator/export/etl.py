@@ -1,4 +1,4 @@
-"""A slice of a trace as an ETL file. Its records are the trace's own, byte for byte."""
+"""A slice of a trace as an ETL file. But for a note of its gaps, the records are the trace's own."""
 
 from __future__ import annotations
 
@@ -13,8 +13,10 @@ from decoders.etl.layout import BUFFER_HEADER_SIZE
 from decoders.etl.writer import DEFAULT_BUFFER_BYTES, EtlWriter
 from navigator.export.job import Job
 from navigator.export.slicing import with_context
+from navigator.export.switch_gaps import switch_gaps
 from navigator.index.merge import clocks_of
 from navigator.index.timeline import Timeline
+from navigator.system.scheduling.left_out import gap_records
 
 
 def write(job: Job, path: Path) -> int:
@@ -50,16 +52,25 @@ def write(job: Job, path: Path) -> int:
     clock, shift_ns = clocks[anchor]
     source = timeline.files[anchor]
     in_filetime = stamps_in_filetime(source.header, source.reader)
+
+    def stamps(time_ns: Array) -> Array:
+        own_ns = time_ns - shift_ns
+        return filetime_stamps(source.header, own_ns) if in_filetime else clock.to_ticks(own_ns)
+
+    notes, first_ns = [], timeline.time_ns[rows[:1]]
+    if job.selected is not None and len(rows):
+        ticks = int(clock.to_ticks(first_ns - shift_ns)[0])
+        notes = list(gap_records(ticks, switch_gaps(job.model, rows, int(first_ns[0]))))
     with EtlWriter(path, header, buffer_size=buffer_size) as writer:
         writer.end_filetime = max(timeline.files[number].header.end_filetime for number in files)
+        for note in notes:
+            writer.add(int(timeline.cpu[rows[0]]), note, int(stamps(first_ns)[0]))
         for batch in job.batches(rows):
             words, starts, lengths = _records(timeline, batch)
             for cpu, at in groups(timeline.cpu[batch]):
                 data = words[ranges(starts[at], starts[at] + lengths[at])].view(np.uint8)
-                time_ns = timeline.time_ns[batch[at]] - shift_ns
-                stamps = filetime_stamps(source.header, time_ns) if in_filetime else clock.to_ticks(time_ns)
-                writer.add_many(cpu, data, np.cumsum(lengths[at]) * 8, stamps)
-    return len(rows) + 1
+                writer.add_many(cpu, data, np.cumsum(lengths[at]) * 8, stamps(timeline.time_ns[batch[at]]))
+    return 1 + len(notes) + len(rows)
 
 
 def _records(timeline: Timeline, rows: Array) -> tuple[Array, Array, Array]:

@@ -21,6 +21,8 @@ from navigator.system.network.building import network_of
 from navigator.system.network.layer import Source
 from navigator.system.packets import frames
 from navigator.system.processes import described_processes
+from navigator.system.scheduling import left_out
+from navigator.system.scheduling.cpu_runs import cpu_runs
 from navigator.system.stacks.join import stack_rows_needed
 from navigator.system.stacks.reading import read_stacks
 
@@ -44,6 +46,7 @@ def with_context(model: Model, selected: Array, progress: Progress) -> Array:
     _add_witnesses(model, kept, progress)
     _add_calls(graph, kept)
     _add_runs(graph, kept)
+    _add_compact_switches(model, kept)
     kept[stack_rows_needed(timeline, kept)] = True
     _add_methods(model, kept, progress)
 
@@ -64,6 +67,7 @@ def _describes(kind: EventType, schema: EventSchema) -> bool:
     is_system = schema.is_kernel or schema.provider_name == "KernelTraceControl"
     return (
         carries_schema(kind)
+        or kind.provider == left_out.PROVIDER
         or (is_system and schema.name.startswith((*_DESCRIPTIONS, *_DRIVES)))
         or (kind.provider, kind.id) in _PKTMON_NAMES
     )
@@ -181,6 +185,16 @@ def _add_runs(graph: Graph, kept: Array) -> None:
             kept[own[after[after > 0] - 1]] = kept[own[after[after < len(own)]]] = True
     is_kernel_link = ~graph.of_kinds(slice(None), kinds.LOGGED_LINKS | 1 << kinds.RAN_IN)
     kept[graph.link_row[is_kernel_link & nodes[graph.source] & nodes[graph.target]]] = True
+
+
+def _add_compact_switches(model: Model, kept: Array) -> None:
+    """The batches that hold the switches on both sides of each event. They are logged later."""
+    timeline = model.timeline
+    if Role.COMPACT_SWITCHES in timeline.role_of_type:
+        runs, rows = cpu_runs(model), np.flatnonzero(kept)
+        pieces = runs.at(timeline.lane(rows), timeline.time_ns[rows])
+        batches = runs.row[np.r_[pieces, np.minimum(pieces + 1, len(runs.row) - 1)]]
+        kept[batches[batches >= 0]] = True
 
 
 def _add_witnesses(model: Model, kept: Array, progress: Progress) -> None:

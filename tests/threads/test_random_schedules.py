@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from navigator.system.scheduling.cpu_runs import cpu_runs
+from navigator.system.scheduling.states import has_switches
+from tests.support.commands import etwnav
 from tests.support.graphs import opened
 from tests.support.tables import table
 from tests.threads.schedules import TICK_NS, random_schedule, time_of
@@ -83,3 +85,30 @@ def test_one_lost_switch_is_never_counted_as_running(seed, tmp_path):
     for tid in made.state:
         for tick, (state, owner) in enumerate(path_by_tick(model, tid, 0, made.ticks)):
             assert state != "running" or made.state[owner][tick] == "running"
+
+
+@each_form
+@pytest.mark.parametrize("seed", range(12))
+def test_a_slice_knows_less_but_nothing_wrong(seed, compact, tmp_path):
+    made = random_schedule(seed)
+    path = made.write(tmp_path / "0.etl", compact=compact, with_readies=False)
+    filters = [
+        "time in 9us..16us",
+        "cpu == 0",
+        "time < 4us or time > 30us",
+        "NewThreadId == 200 or index == 9",
+    ]
+    for number in (1, 2):  # A slice of a slice too.
+        text = filters[(seed + number) % 4].replace("NewThreadId", "tid" if compact else "NewThreadId")
+        source, path = path, tmp_path / f"{number}.etl"
+        assert etwnav("export", source, "-f", text, "-o", path).code == 0
+        model = opened(path)
+        if not has_switches(model):
+            continue
+        known = 0
+        for tid, truth in made.state.items():
+            for state, true in zip(path_by_tick(model, tid, 0, made.ticks), truth, strict=True):
+                # With no ReadyThread events, a wait includes the ready time after it.
+                assert state[0] in (true, "unknown") or (state[0], true) == ("waiting", "ready")
+                known += state[0] != "unknown"
+        assert known or number == 2

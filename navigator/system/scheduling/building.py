@@ -9,6 +9,7 @@ import numpy as np
 from decoders.base.arrays import Array, groups
 from decoders.base.workers import together
 from navigator.system.inventory import Inventory
+from navigator.system.scheduling.forgetting import forget_gaps, forget_unsure_readiness
 from navigator.system.scheduling.lanes import STILL_RUNNING, Lanes, follow_lanes, machines_of_lanes
 from navigator.system.scheduling.layer import (
     PIECES_PER_TURN,
@@ -17,6 +18,7 @@ from navigator.system.scheduling.layer import (
     State,
     ThreadStates,
 )
+from navigator.system.scheduling.left_out import logged_gaps
 from navigator.system.scheduling.switch_list import UNKNOWN, without_repeats
 
 _STATE_AFTER_LEAVING = np.full(256, State.UNKNOWN, np.uint8)
@@ -57,7 +59,8 @@ class _Readies:
 
 
 def build_schedule(inventory: Inventory) -> Schedule:
-    lanes, readies = together(lambda: follow_lanes(inventory), lambda: _sorted_readies(inventory))
+    gaps = logged_gaps(inventory.timeline)
+    lanes, readies = together(lambda: follow_lanes(inventory, gaps), lambda: _sorted_readies(inventory))
     while True:
         turns = _turns(inventory, lanes)
         # A thread cannot be on two CPUs, so the switches between were lost.
@@ -67,13 +70,10 @@ def build_schedule(inventory: Inventory) -> Schedule:
             break
         lanes.is_whole[turns.arrival[:-1][overlaps]] = False
     runs, woken = together(lambda: _runs(lanes), lambda: _woken(lanes, turns, readies))
-    return Schedule(
-        runs,
-        _states(inventory, lanes, turns, readies, *woken),
-        lanes.covered_ns,
-        lanes.breaks,
-        bool(lanes.is_filtered.any()),
-    )
+    states = _states(inventory, lanes, turns, readies, *woken)
+    forget_gaps(inventory, states, gaps)
+    forget_unsure_readiness(states)
+    return Schedule(runs, states, lanes.covered_ns, lanes.breaks, bool(lanes.is_filtered.any()))
 
 
 def _runs(lanes: Lanes) -> CpuRuns:

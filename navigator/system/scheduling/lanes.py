@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from decoders.base.arrays import Array
+from decoders.base.arrays import Array, groups
 from decoders.base.tables import concatenated
 from decoders.etl.layout import NO_ID
 from navigator.index.timeline import Timeline
 from navigator.system.inventory import Inventory
 from navigator.system.scheduling.layer import NO_REASON
+from navigator.system.scheduling.left_out import Gaps
 from navigator.system.scheduling.switch_list import AS_NEIGHBOUR, UNKNOWN, SwitchList, switch_list
 
 STILL_RUNNING, NO_STATE = 254, 255
@@ -30,6 +31,7 @@ _LOSSES = {
 _FILTERED_BREAKS = 0.05
 """A lost buffer makes one break in hundreds of switches, and a filter one in a few."""
 _WHOLE_PROCESS_BREAKS = 0.01
+_SILENCE_NS, _SWITCHES_OF_A_BUSY_MACHINE = 1_000_000_000, 200
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Lanes:
     breaks: int
 
 
-def follow_lanes(inventory: Inventory) -> Lanes:
+def follow_lanes(inventory: Inventory, gaps: Gaps) -> Lanes:
     timeline = inventory.timeline
     is_lossy = np.zeros(timeline.machines, np.bool_)
     for machine, file in zip(timeline.machine_of_file, timeline.files, strict=True):
@@ -69,9 +71,16 @@ def follow_lanes(inventory: Inventory) -> Lanes:
     following[by_lane[:-1]], following[by_lane[-1]] = by_lane[1:], -1
 
     old, new, is_logged = switches.old_thread, switches.new_thread, switches.row >= 0
-    leaves = old[following]
-    broken = np.flatnonzero((new != leaves) & (new > UNKNOWN) & (leaves > UNKNOWN))
-    machine_of_lane = machines_of_lanes(timeline)
+    leaves, machine_of_lane = old[following], machines_of_lanes(timeline)
+    is_cut = np.zeros(len(switches), np.bool_)
+    is_cut[_switches_before(switches, by_lane, *_lane_gaps(timeline, gaps))] = True
+    for machine in set(range(timeline.machines)) - set(timeline.machine(gaps.row).tolist()):
+        if len(silent_ns := _silences(timeline, logged, machine)):
+            lanes = np.flatnonzero(machine_of_lane == machine)
+            moments = np.repeat(lanes, len(silent_ns)), np.tile(silent_ns, len(lanes))
+            is_lossy[machine] = is_cut[_switches_before(switches, by_lane, *moments)] = True
+    broken = np.flatnonzero((new != leaves) & (new > UNKNOWN) & (leaves > UNKNOWN) & ~is_cut)
+    broken = broken[~is_cut[following[broken]]]  # A gap that ties with a switch falls after it.
     breaks = np.bincount(machine_of_lane[switches.lane[broken]], minlength=timeline.machines)
     is_filtered, is_followed = np.zeros_like(is_lossy), np.ones(len(inventory.threads), np.bool_)
     for machine in np.flatnonzero(breaks).tolist():
@@ -86,11 +95,12 @@ def follow_lanes(inventory: Inventory) -> Lanes:
     # Where anything is missing, a lane's first switch may not be its first, nor its last one its last.
     is_complete = ~(is_lossy | is_filtered)[machine_of_lane]
     at = np.flatnonzero(new == AS_NEIGHBOUR)
-    is_told = (leaves[at] > UNKNOWN) & (is_logged[at] | is_complete[switches.lane[at]])
+    is_told = (leaves[at] > UNKNOWN) & (is_logged[at] | is_complete[switches.lane[at]]) & ~is_cut[at]
     new[at] = np.where(is_told, leaves[at], UNKNOWN)
     at = np.flatnonzero(leaves == AS_NEIGHBOUR)
-    old[following[at]] = leaves[at] = np.where(is_complete[switches.lane[at]], new[at], UNKNOWN)
-    is_whole = (new == leaves) & (new != UNKNOWN)
+    is_told = is_complete[switches.lane[at]] & ~is_cut[at]
+    old[following[at]] = leaves[at] = np.where(is_told, new[at], UNKNOWN)
+    is_whole = (new == leaves) & (new != UNKNOWN) & ~is_cut
     if is_filtered.any():
         is_kept = (new >= 0) & is_followed[np.maximum(new, 0)]
         is_whole &= is_kept | ~is_filtered[machine_of_lane[switches.lane]]
@@ -101,6 +111,41 @@ def follow_lanes(inventory: Inventory) -> Lanes:
 
 def machines_of_lanes(timeline: Timeline) -> Array:
     return np.repeat(np.arange(timeline.machines), np.diff(timeline.lane_starts))
+
+
+def _lane_gaps(timeline: Timeline, gaps: Gaps) -> tuple[Array, Array]:
+    machine = timeline.machine(gaps.row)
+    lanes = timeline.lane_starts[machine] + gaps.id.astype(np.int64)
+    is_own = ~gaps.is_thread & (lanes < timeline.lane_starts[machine + 1])
+    return lanes[is_own], gaps.time_ns[is_own]
+
+
+def _silences(timeline: Timeline, switches: SwitchList, machine: int) -> Array:
+    """A moment in each long stretch in which a sampled machine has neither a switch nor a sample.
+
+    It slept or was paused, or the file is a slice that does not say so.
+    """
+    time_ns, samples = switches.time_ns, timeline.kernel.samples.rows
+    if timeline.machines > 1:
+        time_ns = time_ns[timeline.machine(switches.row) == machine]
+        samples = samples[timeline.machine(samples) == machine]
+    if len(time_ns) < _SWITCHES_OF_A_BUSY_MACHINE or not len(samples):
+        return time_ns[:0]
+    at = np.flatnonzero(np.diff(time_ns) > _SILENCE_NS)
+    middle_ns, sampled_ns = (time_ns[at] + time_ns[at + 1]) // 2, timeline.time_ns[samples]
+    before, after = (sampled_ns.searchsorted(middle_ns + side * _SILENCE_NS // 2) for side in (-1, 1))
+    return middle_ns[before == after]  # type: ignore[no-any-return]
+
+
+def _switches_before(switches: SwitchList, by_lane: Array, lanes: Array, time_ns: Array) -> Array:
+    """The last switch or mark of each lane up to each time."""
+    found = np.zeros(len(lanes), np.int64)
+    if len(lanes):
+        offsets = np.r_[0, np.cumsum(np.bincount(switches.lane))]
+        for lane, at in groups(lanes):
+            own = by_lane[offsets[lane] : offsets[lane + 1]]
+            found[at] = own[switches.time_ns[own[1:]].searchsorted(time_ns[at], "right")]
+    return found
 
 
 def _covered_ns(timeline: Timeline, switches: SwitchList) -> Array:

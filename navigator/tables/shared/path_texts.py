@@ -240,7 +240,7 @@ def _waiting_texts(model: Model, path: Path, *, shares: bool = True) -> list[str
     at = np.flatnonzero(lacks)
     waits = Waits(path.piece[at], path.thread[at], path.start_ns[at], path.end_ns[at])
     for step, text in zip(at.tolist(), meanwhile_texts(model, waits, shares=shares), strict=True):
-        ends[step] = f"meanwhile {text}" if text else "little ran meanwhile"
+        ends[step] = f"meanwhile {text}" if text else "little was seen to run meanwhile"
     return ["; ".join(filter(None, parts)) for parts in zip(texts, ends, strict=True)]
 
 

@@ -16,6 +16,7 @@ from navigator.base.value_types import ValueType
 from navigator.model import Model
 from navigator.system.capture import missing_capture
 from navigator.system.labels import thread_process_label
+from navigator.system.scheduling.left_out import gap_rows
 from navigator.system.scheduling.states import has_switches, schedule
 from navigator.tables import Column
 
@@ -68,6 +69,8 @@ def has_ready_events(model: Model) -> bool:
 def loss_remarks(model: Model) -> list[str]:
     """What the schedule leaves open."""
     found = schedule(model)
+    if len(gap_rows(model.timeline)):
+        return ["this slice has only some of the context switches, so the time between is unknown"]
     if found.is_filtered:
         return [
             "the trace has only the context switches of some processes, so other threads' time is unknown"
