@@ -84,6 +84,23 @@ def time_window(model: Model, text: str) -> tuple[int, int] | None:
     return (start_ns, end_ns) if ends and start_ns < end_ns else None
 
 
+def excludes_all_time(model: Model, text: str) -> bool:
+    """Whether its `time` tests leave no stretch of the trace."""
+    return any(_time_bounds(model, text)) and time_window(model, text) is None
+
+
+def has_scattered_time(model: Model, text: str) -> bool:
+    """Whether it tests the time in a list, or under `or` or `not`, which `time_window` cannot follow."""
+    pending, count = [parse(text)] if text.strip() else [], 0
+    while pending:
+        match pending.pop():
+            case Logic(_, operands):
+                pending += operands
+            case Comparison(name):
+                count += isinstance(find_column(model, name.text), TimeColumn)
+    return count > sum(map(bool, _time_bounds(model, text)))
+
+
 def has_only_time_tests(model: Model, text: str) -> bool:
     return all(_time_bounds(model, text))
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
+
 import numpy as np
 
 from decoders.base.arrays import Array, take
@@ -18,11 +20,22 @@ from navigator.query.syntax import Test
 from navigator.system.labels import thread_label
 from navigator.system.scheduler import wait_reason_names
 from navigator.system.scheduling.states import thread_states
-from navigator.system.scheduling.waits import Waits, reason_names, reasons, wait_events
+from navigator.system.scheduling.waits import (
+    Waits,
+    is_open,
+    is_sleep,
+    ready_ns,
+    reason_names,
+    reasons,
+    wait_events,
+)
 
 
-def select_threads(selection: Selection) -> Array:
-    """Ascending rows of the inventory's threads. A test of the time holds for all that had begun by then."""
+def select_threads(selection: Selection, sums: Mapping[str, Array | None] | None = None) -> Array:
+    """Ascending rows of the inventory's threads. A test of the time holds for all that had begun by then.
+
+    `sums` are further columns, by thread. One that the trace cannot give is None.
+    """
     model = selection.model
     known, time_ns = model.inventory.threads, model.timeline.time_ns
 
@@ -30,8 +43,13 @@ def select_threads(selection: Selection) -> Array:
         threads = model.inventory.thread(np.flatnonzero(events))
         return np.bincount(threads[threads >= 0], minlength=len(known)) > 0
 
+    columns = _thread_columns(model, np.arange(len(known)))
+    for name, values in (sums or {}).items():
+        read = compare.duration if name.endswith("_ns") else compare.number
+        test = own_numbers(np.full(len(known), -1) if values is None else values, read=read)
+        columns |= dict.fromkeys((name, name.removesuffix("_ns")), OwnColumn(test))
     return OwnRows(
-        _thread_columns(model, np.arange(len(known))),
+        columns,
         time_ns[known.since_row],
         np.full(len(known), time_ns[-1]),
         with_events,
@@ -39,8 +57,8 @@ def select_threads(selection: Selection) -> Array:
     ).passing(selection)
 
 
-def select_waits(selection: Selection, waits: Waits) -> Array:
-    """The ascending positions of those that pass."""
+def select_waits(selection: Selection, waits: Waits, wakers: Callable[[], tuple[Array, list[str]]]) -> Array:
+    """The ascending positions of those that pass. `wakers` gives a number for each, or -1, and the names."""
     model = selection.model
     states = thread_states(model)
 
@@ -55,6 +73,13 @@ def select_waits(selection: Selection, waits: Waits) -> Array:
         tids = take(model.inventory.threads.tid, wakers_of(model.graph, model, waits).thread, NO_ID)
         return own_numbers(tids, NO_ID)(context, test)
 
+    def waker(_: Context, test: Test) -> Array:
+        numbers, names = wakers()
+        return take(test_texts(names, test), numbers, False)
+
+    def ready(context: Context, test: Test) -> Array:
+        return own_numbers(ready_ns(states, waits.piece), read=compare.duration)(context, test)
+
     def with_events(events: Array) -> Array:
         return np.any([take(events, rows, False) for rows in wait_events(states, waits.piece)], axis=0)  # type: ignore[no-any-return]
 
@@ -64,10 +89,30 @@ def select_waits(selection: Selection, waits: Waits) -> Array:
 
     columns = _thread_columns(model, waits.thread) | {
         "reason": OwnColumn(reason),
-        "duration": OwnColumn(own_numbers(waits.duration_ns, read=compare.duration)),
+        "waker": OwnColumn(waker),
         "waker_tid": OwnColumn(waker_tid),
+        "sleep": _flag(lambda: is_sleep(model, waits)),
+        "open": _flag(lambda: is_open(states, waits.piece)),
     }
+    for name, test in {
+        "start": own_numbers(waits.start_ns, read=compare.duration),
+        "duration": own_numbers(waits.duration_ns, read=compare.duration),
+        "ready": ready,
+    }.items():
+        columns |= dict.fromkeys((name, f"{name}_ns"), OwnColumn(test))
     return OwnRows(columns, waits.start_ns, waits.end_ns, with_events, with_text).passing(selection)
+
+
+def _flag(read: Callable[[], Array]) -> OwnColumn:
+    """Its name alone asks for true."""
+
+    def passing(_: Context, test: Test) -> Array:
+        wanted = test.value.text.casefold() if test.operator else "true"
+        if test.operator not in ("==", "") or wanted not in ("true", "false"):
+            raise test.value.error("this is true or false")
+        return np.asarray(read() == (wanted == "true"))
+
+    return OwnColumn(passing, False)
 
 
 def _thread_columns(model: Model, threads: Array) -> dict[str, OwnColumn]:

@@ -60,6 +60,10 @@ def explain_stretch(model: Model, row: int, window: tuple[int, int]) -> Explanat
             return Explanation(" ".join(texts), row, has_guess)
     if 2 * ran_ns < length_ns and (parts := parts_of(model, asked_path(selection, None, tid).path)):
         most = parts[0]
+        if most.state == "unknown":
+            return Explanation(
+                " ".join([*texts, "The context switches of most of that time are missing."]), row
+            )
         has_guess = most.evidence == "assumed"
         texts.append(
             f"The most time on its critical path{', as a guess' if has_guess else ''}:"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import numpy as np
 
 from decoders.base.arrays import Array
@@ -9,6 +11,7 @@ from navigator.base.value_types import ValueType
 from navigator.graph.waiting.holders import interrupted_ns
 from navigator.model import Model
 from navigator.query import Selection
+from navigator.query.evaluate import excludes_all_time, has_scattered_time
 from navigator.query.threads import select_threads
 from navigator.system.scheduling.layer import PIECES_PER_TURN, State
 from navigator.system.scheduling.states import has_switches, thread_states
@@ -21,6 +24,7 @@ from navigator.tables.shared.threads import (
     has_ready_events,
     loss_remarks,
     no_switches_reason,
+    no_time_reason,
     pids,
     processes,
     tids,
@@ -32,18 +36,24 @@ _STATES = {
     "waiting_ns": State.WAITING,
     "unknown_ns": State.UNKNOWN,
 }
+_MEASURED = (*_STATES, "interrupted_ns", "switches", "sampled_ns")
 
 
 def make(selection: Selection) -> Rows:
     """The busiest first."""
     import polars as pl
 
-    model, threads = selection.model, select_threads(selection)
+    model = selection.model
     known, window = model.inventory.threads, measured_window(model, selection.window)
-    measured = _from_switches(model, threads, window) if has_switches(model) else {}
-    is_alive = np.any([measured[name] for name in (*_STATES, "switches")], axis=0) if measured else True
+    measured = _from_switches(model, window) if has_switches(model) else {}
     if len(model.timeline.kernel.samples):
-        measured["sampled_ns"] = _sampled_ns(model, window)[threads]
+        measured["sampled_ns"] = _sampled_ns(model, window)
+    threads = select_threads(selection, {name: measured.get(name) for name in _MEASURED})
+    if is_timeless := excludes_all_time(model, selection.text):
+        threads = threads[:0]
+    if selection.window and has_switches(model):
+        threads = threads[np.any([measured[name][threads] for name in (*_STATES, "switches")], axis=0)]
+    measured = {name: values[threads] for name, values in measured.items()}
     columns = {
         "thread": threads,
         "pid": pids(model, threads),
@@ -53,14 +63,10 @@ def make(selection: Selection) -> Rows:
         "index": known.since_row[threads],
         **({"machine": known.machine[threads]} if model.timeline.machines > 1 else {}),
     }
-    lacking = [
-        name for name in (*_STATES, "interrupted_ns", "switches", "sampled_ns") if name not in measured
-    ]
+    lacking = [name for name in _MEASURED if name not in measured]
     frame = pl.DataFrame(columns | measured).with_columns(
         pl.lit(None, pl.Int64).alias(name) for name in lacking
     )
-    if selection.window and is_alive is not True:
-        frame = frame.filter(is_alive)
     frame = frame.sort(-pl.col("running_ns"), -pl.col("sampled_ns"), "pid", "tid", "thread", nulls_last=True)
 
     def events_at(at: int) -> Array:
@@ -71,11 +77,13 @@ def make(selection: Selection) -> Rows:
     reason = no_switches_reason(model)
     telling = [name for name in ("name", "interrupted_ns", "unknown_ns") if frame[name].drop_nulls().len()]
     silent = [name for name in telling[telling.count("name") :] if not frame[name].sum()]
+    empty = "no thread passes the filter" if len(known) else reason or "no record names a thread"
+    remarks = [*([reason] if reason else loss_remarks(model)), *_filter_remarks(selection)]
     return Rows.of_frame(
         frame,
         events_at,
-        empty="no thread passes the filter" if len(known) else reason or "no record names a thread",
-        remarks=[] if not len(frame) else [reason] if reason else loss_remarks(model),
+        empty=no_time_reason(model) if is_timeless else empty,
+        remarks=remarks if len(frame) else [],
         asides=[NO_READY_EVENTS] if len(frame) and not reason and not has_ready_events(model) else [],
         hidden=[
             *lacking,
@@ -86,16 +94,25 @@ def make(selection: Selection) -> Rows:
     )
 
 
-def _from_switches(model: Model, threads: Array, window: Window) -> dict[str, Array]:
+def _filter_remarks(selection: Selection) -> list[str]:
+    remarks = []
+    if has_scattered_time(selection.model, selection.text):
+        remarks.append("only one time range can cut the sums, so the filter's other ranges just pick threads")
+    if re.search(r"\bcpu\b", selection.text, re.IGNORECASE):
+        remarks.append("a test of the CPU just picks threads: their sums are of all CPUs")
+    return remarks
+
+
+def _from_switches(model: Model, window: Window) -> dict[str, Array]:
     states = thread_states(model)
-    totals_ns = states.totals_ns(threads, window)
+    totals_ns = states.totals_ns(np.arange(len(model.inventory.threads)), window)
     found = {name: totals_ns[:, state] for name, state in _STATES.items()}
     if len(model.timeline.kernel.calls):
-        found["interrupted_ns"] = interrupted_ns(model.graph, model, window)[threads]
+        found["interrupted_ns"] = interrupted_ns(model.graph, model, window)
     in_ns = states.start_ns[::PIECES_PER_TURN]
     arrives = (states.row[::PIECES_PER_TURN] >= 0) & (in_ns >= window[0]) & (in_ns <= window[1])
     before = np.r_[0, np.cumsum(arrives)][states.offsets // PIECES_PER_TURN]
-    return found | {"switches": np.diff(before)[threads]}
+    return found | {"switches": np.diff(before)}
 
 
 def _sampled_ns(model: Model, window: Window) -> Array:
@@ -132,7 +149,7 @@ TABLE = Table(
         Column("index", ValueType.INTEGER, "Its start event, or 0 if it began earlier.", Audience.SCRIPTS),
     ],
     key=["machine", "tid", "index"],
-    details="A filter picks threads: by their process, pid or tid, or else by any of their events. "
+    details="A filter picks threads: by their process, pid, tid or sums, or else by any of their events. "
     "Only its time range cuts the sums.",
     examples=[
         "etwnav threads lab.etl",

@@ -21,6 +21,7 @@ from navigator.system.scheduling.waits import (
     arrival_rows,
     is_open,
     is_sleep,
+    ready_ns,
     ready_rows,
     reason_names,
     reasons,
@@ -62,6 +63,8 @@ def make(selection: Selection, tid: int | None, longest: int | None, sleeps: boo
         (asides if longest is None else remarks).append(
             f"waits that look like mere sleep ({count:,}) {where}; that is a guess, which --sleeps lifts"
         )
+        if longest is not None and (unended := np.count_nonzero(is_open(states, waits.piece[behind]))):
+            asides.append(f"a deadlock looks like sleep too: -f open lists the {unended:,} that never end")
 
     last_read: list[tuple[Array, Waits]] = []
 
@@ -115,8 +118,8 @@ def _is_sure(states: ThreadStates, waits: Waits) -> Array:
 
 
 def _ready_ns(states: ThreadStates, pieces: Array) -> pl.Series:
-    is_unknown = (ready_rows(states, pieces) < 0) | (arrival_rows(states, pieces) < 0)
-    return nullable(states.start_ns[pieces + 2] - states.start_ns[pieces + 1], is_unknown)
+    lengths_ns = ready_ns(states, pieces)
+    return nullable(lengths_ns, lengths_ns < 0)
 
 
 def _wakers(model: Model, waits: Waits) -> pl.DataFrame:
@@ -183,8 +186,8 @@ TABLE = Table(
     ],
     key=["machine", "tid", "start_ns"],
     parameters=[TID, Parameter("longest", Takes.COUNT, "Only the N longest, without mere sleep."), SLEEPS],
-    details="In a filter, process, pid, tid, reason, duration and waker_tid are the wait's own, and a time "
-    "range selects the waits that touch it, whole.",
+    details="In a filter, process, pid, tid, start, duration, ready, reason, waker, waker_tid, sleep and "
+    "open are the wait's own, and a time range selects the waits that touch it, whole.",
     examples=[
         "etwnav waits lab.etl --longest 10",
         'etwnav waits lab.etl -f "process == System and duration > 5ms"',

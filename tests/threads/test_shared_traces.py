@@ -112,3 +112,44 @@ def test_every_packet_s_path_tiles_its_span():
         rows = table("path", model, activity=span["activity"])
         assert (rows["start_ns"][0], rows["duration_ns"].sum()) == (span["start_ns"], span["duration_ns"])
         assert "dpc" in rows["state"]
+
+
+@pytest.mark.parametrize("text", ["time in 5s..6s", "tid == 5984", "cpu in (0, 1)"])
+def test_a_real_slice_gives_no_thread_more_time_in_a_state_than_it_had(text, tmp_path):
+    trace, states = shared("traces/dpc-isr-win7.etl"), ["running_ns", "ready_ns", "waiting_ns"]
+    assert etwnav("export", trace, "-f", text, "-o", tmp_path / "slice.etl").code == 0
+    whole, part = (
+        table("threads", opened(path)).group_by("tid").sum().sort("tid").select("tid", *states).to_numpy()
+        for path in (trace, tmp_path / "slice.etl")
+    )
+    assert (part <= whole).all()
+    assert part[:, 1].sum() > 400_000_000
+    assert "this slice has only some" in etwnav("threads", tmp_path / "slice.etl").err
+    if "tid" in text:
+        assert part[part[:, 0] == 5984].tolist() == whole[whole[:, 0] == 5984].tolist()
+
+
+def test_a_slice_keeps_the_batches_of_compact_switches_that_its_events_need(tmp_path):
+    etwnav("export", shared("traces/waits-compact.etl"), "-f", "time < 13ms", "-o", tmp_path / "slice.etl")
+    assert "disk" in table("path", opened(tmp_path / "slice.etl"), tid=204)["state"]
+
+
+def test_filters_take_the_columns_on_screen_and_say_what_they_cannot_cut():
+    trace = shared("traces/waits.etl")
+    for command, text, tids in [
+        ("threads", "running > 500us", [304, 204]),
+        ("threads", "ready_ns < 1ms and switches == 2", [104]),
+        ("waits", "waker == disk", [204]),
+        ("waits", "ready > 1ms", [204]),
+    ]:
+        assert [row["tid"] for row in etwnav(command, trace, "-f", text, "--format", "jsonl").rows] == tids
+    assert "only one time range" in etwnav("threads", trace, "-f", "time < 1ms or time > 2ms").err
+    assert "of all CPUs" in etwnav("threads", trace, "--cpu", "0").err
+    for words in (["threads"], ["path", "--tid", "104"], ["path", "--to", "20"]):
+        result = etwnav(*words, trace, "-f", "time in 20s..21s", "--format", "jsonl")
+        assert (result.rows, "which ends at 15.2 ms" in result.err) == ([], True)
+
+
+def test_the_path_to_an_interrupt_invents_no_wait():
+    path = table("path", opened(shared("traces/dpc-isr-win7.etl")), to=200_000)
+    assert "waiting" not in path["state"]

@@ -193,6 +193,8 @@ def test_what_is_asked_wrongly_is_refused_by_name(sleepers):
         (["path", "--tid", "0"], "idle thread"),
         (["path"], "path needs -a ACTIVITY or --tid N or --to N"),
         (["path", "--tid", "101", "--to", "3"], "takes only one of"),
+        (["path", "--tid", "101", "-f", "time < 1ms or time > 2ms"], "one stretch of time"),
+        (["waits", "-f", "sleep == 3"], "true or false"),
         (["path", "--to", "99999"], "no event 99999"),
     ]:
         result = etwnav(words[0], sleepers, *words[1:])
@@ -210,3 +212,38 @@ def test_a_wait_has_the_stack_of_the_switch_that_ends_it_and_that_of_its_waker(t
     )
     assert table("waits", model, by="stack")["stack"].to_list() == ["hal.dll+0x3 ← disk.sys+0x4"]
     assert table("waits", model, by="waker-stack")["waker_stack"].to_list() == ["hal.dll+0x1 ← nic.sys+0x2"]
+
+
+def test_a_sampled_machine_that_falls_silent_is_not_running_meanwhile(tmp_path):
+    box = Box()
+    for at in range(300):
+        box.cswitch(at * MS, 101 + at % 2, 102 - at % 2).sample(at * MS + 5, 1, 101 + at % 2)
+    box.cswitch(9000 * MS, 0, 102)
+    assert times(box.open(tmp_path), "running")[102] == (149 * MS,)
+    box.sample(4650 * MS, 1, 102)
+    assert times(opened(box.write(tmp_path / "sampled.etl")), "running")[102] == (8850 * MS,)
+
+
+def test_a_thread_is_not_ready_for_long_across_lost_switches(tmp_path):
+    box = Box(events_lost=1).cswitch(0, 101, 0).cswitch(MS, 102, 101, old_state=READY)
+    box.cswitch(500 * MS, 101, 103).cswitch(501 * MS, 0, 101)
+    assert times(box.open(tmp_path), "running", "ready", "unknown")[101] == (2 * MS, 0, 499 * MS)
+
+
+def test_a_deadlock_that_looks_like_sleep_is_pointed_to(tmp_path):
+    box = Box().cswitch(0, 101, 0).cswitch(MS, 0, 101, wait_reason=USER_REQUEST)
+    box.cswitch(2 * MS, 102, 0).cswitch(400 * MS, 0, 102, wait_reason=RESOURCE).cswitch(900 * MS, 102, 0)
+    path = box.write(tmp_path / "a.etl")
+    assert "-f open lists the 1 that never end" in etwnav("waits", path, "--longest", "5").err
+    for text, tids in {"open": [101], "sleep == true": [101], "not sleep": [102]}.items():
+        rows = etwnav("waits", path, "--longest", "5", "-f", text, "--format", "jsonl").rows
+        assert [row["tid"] for row in rows] == tids
+
+
+def test_the_totals_of_a_path_name_a_dpc_that_took_much_of_a_run(tmp_path):
+    box = Box().cswitch(0, 101, 0)
+    model = box.dpc(5 * MS, 45 * MS, box.nic + 16).cswitch(50 * MS, 0, 101).open(tmp_path)
+    assert table("path_summary", model, tid=101).select("state", "total_ns", "what").rows() == [
+        ("running", 40 * MS, "interrupted by DPC nic.sys"),
+        ("running", 10 * MS, "app.exe 101"),
+    ]

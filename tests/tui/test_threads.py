@@ -96,3 +96,23 @@ def test_the_states_differ_in_ascii():
     with navigate(shared("traces/waits.etl"), ascii_only=True) as ui:
         ui.press("Z").line_with("service.exe 204", "##---", "::::")
         assert ui.text.isascii()
+
+
+def test_the_key_for_the_path_takes_a_finding_s_thread_and_a_cpu_s_run_and_no_row_of_sums():
+    with navigate(shared("traces/dpc-isr-win7.etl"), first_view="overview") as ui:
+        ui.press("y").line_with("[path]", "waiting")
+        ui.line_with("waited 1.30 s (UserRequest)")
+        ui.press("[", "4", "y").line_with("[path]", "running 100%")
+        assert spot(ui) == (3308, State.RUNNING)
+        window = ui.app.state.window
+        for key in "57Y9":
+            ui.press(key, "y").line_with("none is under the cursor")
+        ui.press("O").type("waits --by reason").press("y").line_with("none is under the cursor")
+        assert ui.app.state.window == window
+
+
+@each_form
+def test_a_wait_in_the_table_view_leads_to_its_waker(name):
+    with navigate(shared(f"traces/{name}")) as ui:
+        ui.press("O").type("waits --tid 104").press("[")
+        assert (ui.app.view_name, spot(ui)) == ("threads", (204, State.RUNNING))

@@ -74,11 +74,6 @@ def follow_lanes(inventory: Inventory, gaps: Gaps) -> Lanes:
     leaves, machine_of_lane = old[following], machines_of_lanes(timeline)
     is_cut = np.zeros(len(switches), np.bool_)
     is_cut[_switches_before(switches, by_lane, *_lane_gaps(timeline, gaps))] = True
-    for machine in set(range(timeline.machines)) - set(timeline.machine(gaps.row).tolist()):
-        if len(silent_ns := _silences(timeline, logged, machine)):
-            lanes = np.flatnonzero(machine_of_lane == machine)
-            moments = np.repeat(lanes, len(silent_ns)), np.tile(silent_ns, len(lanes))
-            is_lossy[machine] = is_cut[_switches_before(switches, by_lane, *moments)] = True
     broken = np.flatnonzero((new != leaves) & (new > UNKNOWN) & (leaves > UNKNOWN) & ~is_cut)
     broken = broken[~is_cut[following[broken]]]  # A gap that ties with a switch falls after it.
     breaks = np.bincount(machine_of_lane[switches.lane[broken]], minlength=timeline.machines)
@@ -91,6 +86,11 @@ def follow_lanes(inventory: Inventory, gaps: Gaps) -> Lanes:
                 is_filtered[machine] = True
                 is_followed &= kept | (inventory.threads.machine != machine)
     is_lossy |= (breaks > 0) & ~is_filtered
+    for machine in set(np.flatnonzero(~is_filtered).tolist()) - set(timeline.machine(gaps.row).tolist()):
+        if len(silent_ns := _silences(timeline, logged, machine)):
+            lanes = np.flatnonzero(machine_of_lane == machine)
+            moments = np.repeat(lanes, len(silent_ns)), np.tile(silent_ns, len(lanes))
+            is_lossy[machine] = is_cut[_switches_before(switches, by_lane, *moments)] = True
 
     # Where anything is missing, a lane's first switch may not be its first, nor its last one its last.
     is_complete = ~(is_lossy | is_filtered)[machine_of_lane]

@@ -82,6 +82,12 @@ def arrival_rows(states: ThreadStates, pieces: Array) -> Array:
     return states.row[pieces + 2]  # type: ignore[no-any-return]
 
 
+def ready_ns(states: ThreadStates, pieces: Array) -> Array:
+    """From each wait's ReadyThread event to its thread's next run, or -1 where that is unknown."""
+    is_known = (states.state[pieces + 1] == State.READY) & (arrival_rows(states, pieces) >= 0)
+    return np.where(is_known, states.start_ns[pieces + 2] - states.start_ns[pieces + 1], -1)
+
+
 def wait_events(states: ThreadStates, pieces: Array) -> tuple[Array, Array, Array]:
     """The switch that began each wait, and those two."""
     return states.row[pieces], ready_rows(states, pieces), arrival_rows(states, pieces)

@@ -57,7 +57,7 @@ def step_texts(model: Model, path: Path) -> list[str]:
 
 
 def parts_of(model: Model, path: Path) -> list[Part]:
-    """The longest first. Ready time goes by who held the CPU."""
+    """The longest first. Ready time goes by who held the CPU, and so does a run that was much interrupted."""
     steps, names, lengths_ns = [], [], []
     for state, at in groups(path.state):
         own = rows_of(path, at)
@@ -66,6 +66,14 @@ def parts_of(model: Model, path: Path) -> list[Part]:
             steps.append(at[shares.stretch])
             names += [_held_by(holder_names[holder]) for holder in shares.holder.tolist()]
             lengths_ns.append(shares.held_ns)
+        elif state == PathState.RUNNING:
+            calls, call_names = _notable_interruptions(model, own)
+            own_ns = own.duration_ns.copy()
+            np.subtract.at(own_ns, calls.stretch, calls.held_ns)
+            steps.append(np.r_[at, at[calls.stretch]])
+            names += _thread_subjects(model, own)
+            names += [f"interrupted by {call_names[holder]}" for holder in calls.holder.tolist()]
+            lengths_ns.append(np.r_[own_ns, calls.held_ns])
         else:
             steps.append(at)
             names += _SUBJECTS[PathState(state)](model, own)
@@ -85,7 +93,9 @@ def parts_of(model: Model, path: Path) -> list[Part]:
         Part(STATE_NAMES[state], what, int(length_ns[at].sum()), _weakest(evidence[step[at]]), step[at])
         for (state, what), (_, at) in zip(numbers, groups(np.array(keys)), strict=True)
     ]
-    return sorted(parts, key=lambda part: (-part.total_ns, part.state, part.what))
+    return sorted(
+        (part for part in parts if part.total_ns), key=lambda part: (-part.total_ns, part.state, part.what)
+    )
 
 
 def state_totals_text(path: Path, *, lengths: bool = True) -> str:
@@ -179,17 +189,24 @@ def _held_by(holder: str) -> str:
     return {IDLE_NAME: "an idle CPU", "": "a CPU that it never got"}.get(holder, f"CPU held by {holder}")
 
 
-def _running_texts(model: Model, path: Path) -> list[str]:
-    lanes = _lanes(model, path)
-    texts = [f"on {cpu}" for cpu in cpu_names(model, lanes)]
-    calls = interruptions(model.graph, lanes, path.start_ns, path.end_ns)
+def _notable_interruptions(model: Model, path: Path) -> tuple[Shares, list[str]]:
+    """Each driver's ISRs or DPCs once for each running step that lost much of its time to them."""
+    calls = interruptions(model.graph, _lanes(model, path), path.start_ns, path.end_ns)
     lost_ns = np.bincount(calls.stretch, calls.held_ns, len(path))
+    calls = rows_of(calls, (lost_ns >= _NOTABLE_SHARE * path.duration_ns)[calls.stretch])
     numbers, names = call_labels(model.graph, model, calls.holder)
-    is_notable = (lost_ns >= _NOTABLE_SHARE * path.duration_ns)[calls.stretch]
-    for step, at in groups(np.where(is_notable, calls.stretch, -1)):
-        if step >= 0:
-            most = names[np.bincount(numbers[at], calls.held_ns[at]).argmax()]
-            texts[step] += f", interrupted for {duration_text(int(lost_ns[step]))}, most by {most}"
+    keys, which = np.unique(calls.stretch << 32 | numbers, return_inverse=True)
+    held_ns = np.zeros(len(keys), np.int64)
+    np.add.at(held_ns, which, calls.held_ns)
+    return Shares(keys >> 32, keys & 0xFFFF_FFFF, held_ns), names
+
+
+def _running_texts(model: Model, path: Path) -> list[str]:
+    texts = [f"on {cpu}" for cpu in cpu_names(model, _lanes(model, path))]
+    calls, names = _notable_interruptions(model, path)
+    for step, at in groups(calls.stretch):
+        lost, most = duration_text(int(calls.held_ns[at].sum())), calls.holder[at[calls.held_ns[at].argmax()]]
+        texts[step] += f", interrupted for {lost}, most by {names[most]}"
     return texts
 
 
@@ -204,18 +221,20 @@ def _ready_texts(model: Model, path: Path) -> list[str]:
         share = held_ns / lengths_ns[step]
         if not named[step] or (len(named[step]) < _NAMED_HOLDERS and share >= _NOTABLE_SHARE):
             named[step].append(names[holder] + (f" {share:.0%}" if share < 0.995 else ""))
-    texts = [
-        _held_by("")
-        if own == [""]
-        else f"{cpu} was idle"
-        if own == [IDLE_NAME]
-        else f"{cpu} held by {', '.join(own)}"
-        for cpu, own in zip(cpus, named, strict=True)
-    ]
+    texts = [_cpu_text(cpu, own) for cpu, own in zip(cpus, named, strict=True)]
     at = np.flatnonzero(path.is_of_call)
     for step, call in zip(at.tolist(), _call_subjects(model, rows_of(path, at)), strict=True):
         texts[step] = f"{call} queued; {texts[step]}"
     return texts
+
+
+def _cpu_text(cpu: str, holders: list[str]) -> str:
+    """Such as "CPU 5 was idle 60%, held by app.exe 104 40%"."""
+    if holders == [""]:
+        return _held_by("")
+    idle = [f"was {name.lower()}" for name in holders if name.partition(" ")[0] == IDLE_NAME]
+    others = ", ".join(name for name in holders if name.partition(" ")[0] != IDLE_NAME)
+    return f"{cpu} {', '.join([*idle, *([f'held by {others}'] if others else [])])}"
 
 
 def _waiting_texts(model: Model, path: Path, *, shares: bool = True) -> list[str]:
@@ -299,7 +318,6 @@ _TEXTS = {
     PathState.ISR: _call_texts,
 }
 _SUBJECTS = _TEXTS | {
-    PathState.RUNNING: _thread_subjects,
     PathState.WAITING: lambda model, path: _waiting_texts(model, path, shares=False),
     PathState.DISK: _disk_subjects,
     PathState.DPC: _call_subjects,

@@ -8,12 +8,13 @@ import numpy as np
 
 from decoders.base.arrays import Array, take
 from decoders.base.errors import UsageError
+from decoders.base.tables import rows_of
 from navigator.base.units import seconds_text
 from navigator.graph import kinds
 from navigator.graph.waiting.critical_path import Path, PathState, paths_of_threads, paths_to_events
 from navigator.model import Model
 from navigator.query import Selection
-from navigator.query.evaluate import has_only_time_tests
+from navigator.query.evaluate import excludes_all_time, has_only_time_tests, has_scattered_time
 from navigator.system.io.disk import disk_operations
 from navigator.system.scheduling.layer import State
 from navigator.system.scheduling.states import has_switches, thread_states
@@ -27,6 +28,7 @@ from navigator.tables.shared.threads import (
     has_ready_events,
     loss_remarks,
     no_switches_reason,
+    no_time_reason,
     threads_with_tid,
 )
 
@@ -58,11 +60,12 @@ def asked_path(
     model = selection.model
     if [activity, tid, to].count(None) != 2:
         raise UsageError("path takes only one of -a ACTIVITY, --tid N and --to N")
-    if not has_switches(model):
+    if has_scattered_time(model, selection.text):
+        raise UsageError("a path is of one stretch of time: give one range, as in time in 1s..2s")
+    if not has_switches(model) or excludes_all_time(model, selection.text):
         none = np.zeros(0, np.int64)
-        return AskedPath(
-            paths_of_threads(model.graph, model, none, none, none), no_switches_reason(model) or "", [], []
-        )
+        empty = no_switches_reason(model) or no_time_reason(model)
+        return AskedPath(paths_of_threads(model.graph, model, none, none, none), empty, [], [])
     if tid is not None:
         thread, (start_ns, end_ns), asides = _thread_stretch(selection, tid)
         path = paths_of_threads(
@@ -76,6 +79,9 @@ def asked_path(
         if selection.window:
             start_ns, end_ns = max(start_ns, selection.window[0]), min(end_ns, selection.window[1])
         path = paths_to_events(model.graph, model, *(np.array([each]) for each in (row, start_ns, end_ns)))
+        if to is not None and not selection.window:
+            # Nothing is known to have waited for the first ISR or DPC since the trace began.
+            path = rows_of(path, (path.state != PathState.WAITING) | (path.thread >= 0))
         empty = "it takes no time" + (" in that range" if selection.window else "")
     remarks = loss_remarks(model)
     if not has_only_time_tests(model, selection.text):

@@ -11,7 +11,7 @@ from decoders.base.errors import UsageError
 from decoders.etl.layout import NO_ID
 from navigator.base.ownership import cached_on_owner
 from navigator.base.series import nullable, texts_at
-from navigator.base.units import counted
+from navigator.base.units import counted, duration_text
 from navigator.base.value_types import ValueType
 from navigator.model import Model
 from navigator.system.capture import missing_capture
@@ -60,6 +60,11 @@ def threads_with_tid(model: Model, tid: int) -> Array:
 
 def no_switches_reason(model: Model) -> str | None:
     return None if has_switches(model) else missing_capture(model)["switches"]
+
+
+def no_time_reason(model: Model) -> str:
+    end = duration_text(int(model.timeline.time_ns[-1]))
+    return f"the filter's time range holds no stretch of this trace, which ends at {end}"
 
 
 def has_ready_events(model: Model) -> bool:

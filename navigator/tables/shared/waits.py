@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from decoders.base.arrays import Array, find, take
 from decoders.base.tables import rows_of
 from navigator.base.value_types import ValueType
 from navigator.graph.waiting.holders import call_labels
-from navigator.graph.waiting.wakers import Wakers
+from navigator.graph.waiting.wakers import Wakers, wakers_of
 from navigator.model import Model
 from navigator.query import Selection
 from navigator.query.threads import select_waits
@@ -39,7 +40,8 @@ def selected_waits(selection: Selection, tid: int | None) -> Waits:
     waits = waits_of(model, threads, selection.window)
     if not selection.text.strip() and selection.within is None:
         return waits
-    return rows_of(waits, select_waits(selection, waits))
+    wakers = cache(lambda: waker_labels(model, wakers_of(model.graph, model, waits)))
+    return rows_of(waits, select_waits(selection, waits, wakers))
 
 
 def no_waits_reason(model: Model) -> str:

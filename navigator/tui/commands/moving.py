@@ -14,7 +14,11 @@ from navigator.tui import words
 from navigator.tui.actions import action
 from navigator.tui.controller import Navigator
 from navigator.tui.neighbours import landing_row, neighbours, why_no_activity, why_no_cause
+from navigator.tui.sheets.sheet import Sheet
 from navigator.tui.text import DIM, WARNING, Cell, plain, signed
+from navigator.tui.views.threads import ThreadsView
+from navigator.tui.views.threads_moves import follow_waker
+from navigator.tui.views.threads_spot import Spot
 from navigator.tui.widgets.grid import GridColumn
 
 _HOP_COLUMNS = [
@@ -89,7 +93,26 @@ def _hop(nav: Navigator, *, backward: bool) -> None:
 
 @action("[", "Hop to a cause", hint="cause")
 def to_cause(nav: Navigator) -> None:
-    _hop(nav, backward=True)
+    sheet, pane = nav.view.sheet, nav.view.pane
+    if (
+        nav.view_name == "table"
+        and sheet
+        and sheet.count
+        and pane
+        and "waker_tid" in sheet.values(pane.cursor)
+    ):
+        _to_waker(nav, sheet, pane.cursor)
+    else:
+        _hop(nav, backward=True)
+
+
+def _to_waker(nav: Navigator, waits: Sheet, row: int) -> None:
+    values, model = waits.values(row), nav.model
+    thread = int(model.inventory.thread(waits.events(row)[:1], np.array([values["tid"]]))[0])
+    if spot := follow_waker(nav, Spot.at(model, thread, values["start_ns"])):
+        view = nav.view_named("threads")
+        assert isinstance(view, ThreadsView)
+        view.show_spot(spot)
 
 
 @action("]", "Hop to an effect", hint="effect")

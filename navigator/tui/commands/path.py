@@ -7,13 +7,18 @@ import numpy as np
 from decoders.base.errors import UsageError
 from navigator.model import Model
 from navigator.query.columns.duration import span_at
+from navigator.system.scheduling.cpu_runs import cpu_runs
+from navigator.tables.shared.paths import lifetime
 from navigator.tables.shared.threads import no_switches_reason
 from navigator.tui.actions import action
 from navigator.tui.controller import Navigator
 from navigator.tui.state import Window
 from navigator.tui.views.threads import ThreadsView
-from navigator.tui.views.threads_spot import waits_at_event
+from navigator.tui.views.threads_spot import Spot, spot_of_event, waits_at_event
 from navigator.tui.views.threads_tables import PathSubject, subject_of
+
+_VIEWS_OF_SUMS = ("stacks", "info", "group", "flow")
+_NO_SUBJECT = "A path is of one span, activity, step or wait, and none is under the cursor"
 
 
 @action("y", "The critical path of this span, activity, step or wait", hint="path")
@@ -26,25 +31,49 @@ def critical_path(nav: Navigator) -> None:
 
 
 def _subject(nav: Navigator) -> PathSubject:
-    model, view, row = nav.model, nav.view, nav.state.row
+    view = nav.view
+    has_time = nav.view_name != "table" or bool(
+        view.sheet and view.sheet.count and view.pane and view.sheet.stretch(view.pane.cursor)
+    )
+    if nav.view_name in _VIEWS_OF_SUMS or not has_time or (nav.view_name == "packets" and not view.opens):
+        raise UsageError(_NO_SUBJECT)
     window, sheet = view.extent(), view.sheet
     if window and sheet and view.pane and (tid := sheet.values(view.pane.cursor).get("tid")):
         return PathSubject(f"thread {tid}", window, {"tid": tid})
-    if not window and (waits := waits_at_event(model, row)):
+    if subject := _of_stretch(nav, window) if window else _of_event(nav):
+        return subject
+    raise UsageError(_NO_SUBJECT)
+
+
+def _of_event(nav: Navigator) -> PathSubject | None:
+    model, row = nav.model, nav.state.row
+    if waits := waits_at_event(model, row):
         return subject_of(waits[0])
+    if nav.view_name == "cpus" or not (endings := _endings(model, span_at(model, row), nav.state.node)):
+        return None
+    return PathSubject("this row", endings[0][0], {"to": endings[0][1]})
+
+
+def _of_stretch(nav: Navigator, window: Window) -> PathSubject | None:
+    """A view's cursor may be on a span, a call or a run that the shared one is not on."""
+    model, graph, row = nav.model, nav.model.graph, nav.state.row
+    if nav.view_name == "cpus":
+        runs = cpu_runs(model)
+        at = np.flatnonzero(runs.start_ns == window[0])
+        if len(at := at[(runs.end_ns[at] == window[1]) & (runs.thread[at] >= 0)]):
+            thread = int(runs.thread[at[0]])
+            return subject_of(Spot.at(model, thread, window[0]), nav.state.window or lifetime(model, thread))
+    tied = np.arange(*model.timeline.time_ns.searchsorted([window[1], window[1] + 1]))
     endings = _endings(model, span_at(model, row), nav.state.node)
-    if window:
-        # A view's cursor may be on a span or a step that the shared one is not on.
-        tied = np.arange(*model.timeline.time_ns.searchsorted([window[1], window[1] + 1]))
-        endings += [
-            ending for span in model.graph.spans.at(tied).tolist() for ending in _endings(model, span)
-        ]
-        end_row = next((end_row for stretch, end_row in endings if stretch == window), row)
-    elif endings:
-        window, end_row = endings[0]
-    else:
-        raise UsageError("A path is of a span, an activity or a wait, and none is under the cursor")
-    return PathSubject("this row", window, {"to": end_row})
+    endings += [ending for span in graph.spans.at(tied).tolist() for ending in _endings(model, span)]
+    endings += [ending for node in graph.node_of[tied].tolist() for ending in _endings(model, -1, node)]
+    for stretch, end_row in endings:
+        if stretch == window:
+            return PathSubject("this row", window, {"to": end_row})
+    if nav.view_name == "overview":
+        return subject_of(spot, window) if (spot := spot_of_event(model, row, window)) else None
+    # A step of a journey ends at the cursor's event.
+    return PathSubject("this row", window, {"to": row}) if model.timeline.time_ns[row] >= window[1] else None
 
 
 def _endings(model: Model, span: int, node: int = -1) -> list[tuple[Window, int]]:

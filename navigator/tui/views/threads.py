@@ -211,6 +211,12 @@ class ThreadsView(LanesView):
             self.at_ns = (start_ns + end_ns) // 2
             self.look(self.at_ns - (high_ns - low_ns) // 2, high_ns - low_ns)
 
+    def show_spot(self, spot: Spot) -> None:
+        """Comes on screen with its cursor there."""
+        self._spots[spot.row], self._own_row = spot, -1
+        self.activate(self.lanes)
+        self.nav.go(spot.row, view="threads")
+
     def _here(self) -> Spot:
         if not self.spot:
             raise UsageError(no_switches_reason(self.model) or "No thread is under the cursor")
