@@ -107,12 +107,13 @@ def test_the_key_for_the_path_takes_a_finding_s_thread_and_a_cpu_s_run_and_no_ro
         window = ui.app.state.window
         for key in "57Y9":
             ui.press(key, "y").line_with("none is under the cursor")
-        ui.press("O").type("waits --by reason").press("y").line_with("none is under the cursor")
+        ui.press("O").type("waits_summary").press("y").line_with("none is under the cursor")
+        assert ui.app.view_name == "table"
         assert ui.app.state.window == window
 
 
 @each_form
 def test_a_wait_in_the_table_view_leads_to_its_waker(name):
     with navigate(shared(f"traces/{name}")) as ui:
-        ui.press("O").type("waits --tid 104").press("[")
+        ui.press("O").type("waits").press("[")
         assert (ui.app.view_name, spot(ui)) == ("threads", (204, State.RUNNING))

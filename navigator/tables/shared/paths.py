@@ -82,7 +82,8 @@ def asked_path(
         if to is not None and not selection.window:
             # Nothing is known to have waited for the first ISR or DPC since the trace began.
             path = rows_of(path, (path.state != PathState.WAITING) | (path.thread >= 0))
-        empty = "it takes no time" + (" in that range" if selection.window else "")
+        empty = "it takes no time" if to is None else "the trace shows nothing that led up to it"
+        empty += " in that range" if selection.window else ""
     remarks = loss_remarks(model)
     if not has_only_time_tests(model, selection.text):
         remarks.append("a path takes only the time range of the filter")

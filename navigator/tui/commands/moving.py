@@ -94,13 +94,7 @@ def _hop(nav: Navigator, *, backward: bool) -> None:
 @action("[", "Hop to a cause", hint="cause")
 def to_cause(nav: Navigator) -> None:
     sheet, pane = nav.view.sheet, nav.view.pane
-    if (
-        nav.view_name == "table"
-        and sheet
-        and sheet.count
-        and pane
-        and "waker_tid" in sheet.values(pane.cursor)
-    ):
+    if sheet and sheet.count and pane and sheet.asked.words[0] == "waits" and sheet.stretch(pane.cursor):
         _to_waker(nav, sheet, pane.cursor)
     else:
         _hop(nav, backward=True)

@@ -31,13 +31,13 @@ def critical_path(nav: Navigator) -> None:
 
 
 def _subject(nav: Navigator) -> PathSubject:
-    view = nav.view
-    has_time = nav.view_name != "table" or bool(
-        view.sheet and view.sheet.count and view.pane and view.sheet.stretch(view.pane.cursor)
-    )
-    if nav.view_name in _VIEWS_OF_SUMS or not has_time or (nav.view_name == "packets" and not view.opens):
+    view, sheet = nav.view, nav.view.sheet
+    if nav.view_name in ("table", "packets"):
+        if not (sheet and sheet.has_rows_with("start_ns")):
+            raise UsageError(_NO_SUBJECT)
+    elif nav.view_name in _VIEWS_OF_SUMS:
         raise UsageError(_NO_SUBJECT)
-    window, sheet = view.extent(), view.sheet
+    window = view.extent()
     if window and sheet and view.pane and (tid := sheet.values(view.pane.cursor).get("tid")):
         return PathSubject(f"thread {tid}", window, {"tid": tid})
     if subject := _of_stretch(nav, window) if window else _of_event(nav):

@@ -105,6 +105,9 @@ class Sheet:
         times = self.rows.frame(ends, slice(row, row + 1)).row(0)
         return (min(times), max(times)) if all(type(each) is int for each in times) else None
 
+    def has_rows_with(self, name: str) -> bool:
+        return self.count > 0 and any(column.name == name for column in self.rows.columns)
+
     def values(self, row: int) -> Values:
         block, at = divmod(row, _BLOCK_ROWS)
         if block not in self._blocks:
