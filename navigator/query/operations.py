@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import numpy as np
 
 from decoders.base.arrays import Array, take
@@ -20,8 +22,8 @@ from navigator.system.io.combined import all_io, issuing_processes
 from navigator.system.io.operations import KIND_NAMES
 
 
-def select_operations(selection: Selection) -> Array:
-    """The ascending positions in `all_io` of those that pass."""
+def select_operations(selection: Selection, only: Collection[str] | None = None) -> Array:
+    """The ascending positions in `all_io` of those that pass. Names outside `only` are left to the events."""
     model = selection.model
     io = all_io(model)
     own = io.operations
@@ -59,7 +61,7 @@ def select_operations(selection: Selection) -> Array:
         "status": OwnColumn(own_numbers(own.status, read=status)),
     }
     return OwnRows(
-        columns,
+        columns if only is None else {name: columns[name] for name in only},
         own.start_ns,
         own.end_ns,
         lambda events: events[own.rows] | take(events, own.other_row, False),

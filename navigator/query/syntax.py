@@ -162,6 +162,20 @@ def check_syntax(text: str) -> None:
             parse(text)
 
 
+def tested_names(text: str) -> set[str]:
+    """The columns and fields that a valid filter tests, case-folded."""
+    names, pending = set(), [parse(text)] if text.strip() else []
+    while pending:
+        match pending.pop():
+            case Logic(_, operands):
+                pending += operands
+            case Walk(_, inner):
+                pending.append(inner)
+            case Comparison(name):
+                names.add(name.text.casefold())
+    return names
+
+
 def _expectation(rest: str, expected: set[str]) -> str:
     if rest[:1] in ("'", '"') and rest[0] not in rest[1:]:
         return "this quote is never closed"

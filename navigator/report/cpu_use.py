@@ -7,9 +7,9 @@ import numpy as np
 from decoders.base.arrays import Array, distinct, latest, take
 from decoders.base.tables import array_record, concatenated, rows_of
 from navigator.base.ownership import cached_on_owner
-from navigator.base.units import duration_text
 from navigator.model import Model
-from navigator.report.finding import Evidence, NotCaptured, Subject
+from navigator.query.syntax import tested_names
+from navigator.report.finding import Evidence, NotCaptured, NotSelected, Subject
 from navigator.report.profiler import is_profiler
 from navigator.system.labels import thread_process_label
 from navigator.system.scheduling.cpu_runs import cpu_runs
@@ -27,20 +27,24 @@ class Runs:
 
 
 def runs_of(subject: Subject, least_ns: int) -> Runs:
-    """Cut to the window, less the profiler's. A filter keeps the threads and CPUs of its events.
+    """Cut to the window, less the profiler's. A filter keeps all runs of its events' threads.
 
+    One that tests `cpu` keeps only those on its events' CPUs.
     A window shorter than `least_ns` cannot be judged.
     """
     model, timeline, threads = subject.model, subject.model.timeline, subject.model.inventory.threads
     runs, (first_ns, last_ns) = _all_runs(model), subject.window
-    if last_ns - first_ns < least_ns:
-        raise NotCaptured(f"{duration_text(least_ns)} of trace")
+    subject.need_length(least_ns)
     is_wanted = ~np.array([is_profiler(name) for name in process_names(model)], np.bool_)
     is_kept = (runs.end_ns > first_ns) & (runs.start_ns < last_ns)
     if not subject.is_only_a_window:
         rows = subject.selection.rows
-        is_wanted &= np.isin(threads.tid, distinct(timeline.tid[rows]))
-        is_kept &= np.isin(runs.lane, distinct(timeline.lane(rows)))
+        is_selected = np.isin(threads.tid, distinct(timeline.tid[rows]))
+        is_kept &= (is_selected & np.isin(threads.machine, distinct(timeline.machine(rows))))[runs.thread]
+        if "cpu" in tested_names(subject.selection.text):
+            is_kept &= np.isin(runs.lane, distinct(timeline.lane(rows)))
+        if not is_kept.any():
+            raise NotSelected("events of a thread that ran")
     runs = rows_of(runs, is_kept & is_wanted[runs.thread] & ~_in_rundown(subject, runs))
     return Runs(runs.thread, runs.lane, np.maximum(runs.start_ns, first_ns), np.minimum(runs.end_ns, last_ns))
 
@@ -97,8 +101,18 @@ def estimate_remark(model: Model, machine: int) -> str:
     return "" if _have_switches(model)[machine] else " The times are estimated from samples."
 
 
-def cpu_evidence(model: Model, text: str, window: tuple[int, int]) -> Evidence:
-    """The samples, which tell what the code was, or else the threads."""
-    if len(model.timeline.kernel.samples.rows):
-        return Evidence(["stacks", *(["--by", "module"] if text else [])], text, "stacks", list(window))
-    return Evidence(["threads"], text, "threads", list(window))
+def samples_of(model: Model, threads: Array, window: tuple[int, int]) -> Array:
+    """The ascending rows of those threads' samples in the window."""
+    if not len(model.timeline.kernel.samples.rows):
+        return np.zeros(0, np.int64)
+    samples, inside = model.samples, model.timeline.rows_between(*window)
+    is_inside = (samples.rows >= inside.start) & (samples.rows < inside.stop)
+    return np.asarray(samples.rows[is_inside & np.isin(samples.thread, distinct(threads))])
+
+
+def cpu_evidence(text: str, window: tuple[int, int], *, has_samples: bool) -> Evidence:
+    """The samples, which tell what the code was, or else the threads. The overview's filter may hide both."""
+    if has_samples:
+        command = ["stacks", *(["--by", "module"] if text else [])]
+        return Evidence(command, text, "stacks", list(window), keeps_selection=False)
+    return Evidence(["threads"], text, "threads", list(window), keeps_selection=False)

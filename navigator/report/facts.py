@@ -37,6 +37,13 @@ _KERNEL_FEATURES = {
 _UNTELLING = ("Windows Kernel", "KernelTraceControl", *PROFILER_PROVIDERS)
 _UNSET_MODELS = ("system product name", "to be filled by o.e.m.")
 _LISTED_PROVIDERS = 3
+_BASE_BUILDS = {
+    18363: 18362,
+    **dict.fromkeys(range(19042, 19046), 19041),
+    **dict.fromkeys((22631, 22635), 22621),
+    **dict.fromkeys((26120, 26200, 26220), 26100),
+}
+"""Releases that an enablement package makes of an earlier build, which their BuildLab still names."""
 
 
 @dataclass(frozen=True)
@@ -131,7 +138,7 @@ def _machines(model: Model) -> list[Machine]:
         version, product = header.os_version, str(own.get("ProductName", ""))
         # Merging writes a new header, perhaps on another Windows, but keeps the record of the build.
         build = str(own.get("BuildLab", "")).partition(".")[0]
-        if build.isdecimal() and build != str(header.build):
+        if build.isdecimal() and int(build) not in (header.build, _BASE_BUILDS.get(header.build)):
             version = f"build {build}"
         made = str(own.get("SystemProductName", "")).strip()
         machines.append(

@@ -6,12 +6,15 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from decoders.base.arrays import Array
+from navigator.base.units import duration_text
 from navigator.model import Model
 from navigator.query import Selection
+from navigator.query.evaluate import has_only_time_tests
 from navigator.report.profiler import Profiler, profiler_of
 
 _OR = re.compile(r"\bor\b|\|\|", re.IGNORECASE)
@@ -60,8 +63,26 @@ class Finding:
         return f"{self.headline} {self.detail}".strip()
 
 
-class NotCaptured(Exception):
-    """A kind cannot be checked. The message names what it needs and the trace lacks."""
+class NotChecked(Exception):
+    """A kind cannot be checked. The message names what it needs."""
+
+    reason: ClassVar[str]
+
+
+class NotCaptured(NotChecked):
+    reason = "not-captured"
+
+
+class NotSelected(NotChecked):
+    """The trace has what it needs, but the filter leaves that out."""
+
+    reason = "not-selected"
+
+
+class TooShort(NotChecked):
+    """The trace, or the selected stretch of it, is shorter than any case would be."""
+
+    reason = "too-short"
 
 
 @dataclass(frozen=True)
@@ -72,7 +93,7 @@ class Kind:
     title: str
     """What it looks for, as it reads in a list."""
     find: Callable[[Subject], Sequence[Finding]]
-    """Gives its findings worst first, or raises NotCaptured."""
+    """Gives its findings worst first, or raises a NotChecked."""
     order: int
     """Lower ones are checked earlier, and come first among findings that held nothing up."""
 
@@ -102,7 +123,29 @@ class Subject:
     def is_only_a_window(self) -> bool:
         """Whether all events of the window are selected, so that what merely lasts through it counts too."""
         events, rows = self.selection.events, self.model.timeline.rows_between(*self.window)
-        return events is None or bool(events[rows].all())
+        if events is None:
+            return True
+        if len(events[rows]):
+            return bool(events[rows].all())
+        return self.selection.within is None and has_only_time_tests(self.model, self.selection.text)
+
+    @cached_property
+    def is_empty(self) -> bool:
+        """A stretch of time with no event is not: a hang may last through it."""
+        events = self.selection.events
+        if events is None or events.any() or self.is_only_a_window:
+            return False
+        return self.selection.spans is None or not len(self.selection.spans)
+
+    def need_selected(self, rows: Array, what: str) -> None:
+        """Where a filter keeps none of the events that a check reads, finding nothing would prove nothing."""
+        events = self.selection.events
+        if events is not None and not self.is_only_a_window and not events[rows].any():
+            raise NotSelected(what)
+
+    def need_length(self, least_ns: int) -> None:
+        if self.window[1] - self.window[0] < least_ns:
+            raise TooShort(f"{duration_text(least_ns)} of trace")
 
     @cached_property
     def events(self) -> Array | None:

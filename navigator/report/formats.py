@@ -54,7 +54,9 @@ def report_object(selection: Selection) -> dict[str, Any]:
             for finding in found.findings
         ],
         "clean": found.clean,
-        "not_checked": [{"check": title, "needs": lack} for title, lack in found.unchecked],
+        "not_checked": [
+            {"check": title, "needs": lack, "reason": reason} for title, lack, reason in found.unchecked
+        ],
         "notes": [*found.failures, *found.notes],
         "problems": problem_records(selection.model, selection.progress),
     }

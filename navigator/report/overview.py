@@ -20,11 +20,25 @@ from navigator.index.store import Input, Layer
 from navigator.query import Selection
 from navigator.report import findings
 from navigator.report.facts import Facts, facts_of
-from navigator.report.finding import MOST_LISTED, Finding, Kind, NotCaptured, Subject
+from navigator.report.finding import (
+    MOST_LISTED,
+    Finding,
+    Kind,
+    NotCaptured,
+    NotChecked,
+    NotSelected,
+    Subject,
+    TooShort,
+)
 from navigator.report.phrases import listed
 from navigator.tables.shared.selected import selected_spans
 
 RANKING = "by the time that each held something up"
+_REASONS = {
+    NotSelected.reason: "since the filter leaves out their events",
+    TooShort.reason: "in so short a time",
+    NotCaptured.reason: "for lack of events",
+}
 
 
 @array_record
@@ -37,8 +51,8 @@ class Overview(Layer):
     """Worst first."""
     clean: list[str]
     """The titles of the kinds that were checked and found nothing."""
-    unchecked: list[tuple[str, str]]
-    """A kind's title, and what it needs that the trace lacks."""
+    unchecked: list[tuple[str, str, str]]
+    """A kind's title, what it needs, and the `reason` of its NotChecked."""
     notes: list[str]
     """What else limits the findings."""
     longest_spans: list[tuple[str, int]]
@@ -48,6 +62,8 @@ class Overview(Layer):
 
     @property
     def verdict(self) -> str:
+        if not (self.findings or self.clean or self.failures):
+            return "Nothing is selected, so nothing was checked"
         if not self.findings:
             limit = " in what could be checked" if self.unchecked or self.failures else ""
             return f"Nothing wrong was found{limit}"
@@ -57,14 +73,12 @@ class Overview(Layer):
     @property
     def remarks(self) -> list[tuple[str, str]]:
         """Labels and their texts: what the findings do and do not rule out."""
-        unchecked = ", ".join(title for title, _ in self.unchecked)
-        lines = {
-            "No sign of": ", ".join(self.clean),
-            "Not checked": unchecked and f"for lack of events: {unchecked}",
-            "Failed": " ".join(self.failures),
-            "Note": " ".join(self.notes),
-        }
-        return [(label, text) for label, text in lines.items() if text]
+        lines = [("No sign of", ", ".join(self.clean))]
+        for reason, words in _REASONS.items():
+            titles = ", ".join(title for title, _, own in self.unchecked if own == reason)
+            lines.append(("Not checked", titles and f"{words}: {titles}"))
+        lines += [("Failed", " ".join(self.failures)), ("Note", " ".join(self.notes))]
+        return [(label, text) for label, text in lines if text]
 
 
 @cache
@@ -91,6 +105,10 @@ def overview(selection: Selection, so_far: Callable[[Overview], None] = lambda _
 def _check(selection: Selection, so_far: Callable[[Overview], None]) -> Overview:
     subject, kinds = Subject(selection), all_kinds()
     found = Overview(facts_of(selection.model), [], [], [], [], [], [])
+    if subject.is_empty:
+        return replace(
+            found, unchecked=[(kind.title, "a selected event", NotSelected.reason) for kind in kinds]
+        )
     for done, kind in enumerate(kinds):
         so_far(found)
         selection.progress(f"Looking for {kind.title}", done / len(kinds))
@@ -103,8 +121,8 @@ def _check(selection: Selection, so_far: Callable[[Overview], None]) -> Overview
 def _with_kind(found: Overview, kind: Kind, subject: Subject) -> Overview:
     try:
         own = list(kind.find(subject))
-    except NotCaptured as lack:
-        return replace(found, unchecked=[*found.unchecked, (kind.title, str(lack))])
+    except NotChecked as lack:
+        return replace(found, unchecked=[*found.unchecked, (kind.title, str(lack), lack.reason)])
     except (Cancelled, FileError):
         raise
     except Exception as error:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from navigator.query import Selection
 from navigator.report.finding import Subject, all_of
 from navigator.report.findings import long_calls
 from navigator.report.findings.errors import ERRORS, error_types
+from navigator.report.findings.tails import MOST_UNMATCHED
 from navigator.report.problems import all_problems, audit
 from navigator.tables import ask
 from navigator.tables.shared.selected import selected_spans
@@ -67,6 +69,10 @@ def _table(rows: Sequence[tuple[str, ...]]) -> list[str]:
     ]
 
 
+def _none(subject: Subject) -> str:
+    return "none selected" if subject.selection.is_narrowed else "none"
+
+
 def _type_counts(model: Model, selected: Array | None) -> Array:
     timeline = model.timeline
     if selected is None:
@@ -86,7 +92,7 @@ def _providers(subject: Subject) -> list[_Section]:
     for schema, count in zip(model.payloads.schemas, _type_counts(model, selected).tolist(), strict=True):
         counts[schema.provider_name or schema.provider_guid] += count
     rows = [(f"{count:,}", name) for name, count in counts.most_common() if count]
-    return [_Section("Providers", rows, "none", ("group", "--by", "provider"))]
+    return [_Section("Providers", rows, _none(subject), ("group", "--by", "provider"))]
 
 
 def _spans(subject: Subject) -> list[_Section]:
@@ -104,7 +110,8 @@ def _spans(subject: Subject) -> list[_Section]:
             duration_text(row["max_ns"]),
             row["name"],
             f"median {duration_text(row['p50_ns'])} of {row['count'] - row['doubtful']:,}"
-            + _of_which(row["assumed"] - row["doubtful"], row["count"] - row["doubtful"], "assumed"),
+            + _of_which(row["assumed"] - row["doubtful"], row["count"] - row["doubtful"], "assumed")
+            + (f" and unsure: {row['unmatched']:,} have no partner" if _is_unsure(row) else ""),
         )
         for row in sorted(
             (row for row in summary if row["max_ns"] is not None), key=lambda row: -row["max_ns"]
@@ -120,23 +127,34 @@ def _spans(subject: Subject) -> list[_Section]:
         if row["unmatched"]
     ]
     remark = next((text for text in table.remarks if text not in selection.notes), None)
+    if remark:
+        no_slowest = "none is sure"
+    elif not (spans.duration_ns >= 0).any():
+        no_slowest = "no Start has a Stop"
+    else:
+        no_slowest = "none selected" if subject.selection.is_narrowed else "none but the profiler's"
     return [
         _Section(
             "Slowest spans",
             slowest,
-            "none is sure" if remark else "no Start has a Stop",
+            no_slowest,
             ("spans", "--slowest", "20"),
             others,
         ),
         _Section(
             "Spans with no Stop or no Start",
             unfinished,
-            "none",
+            _none(subject),
             ("spans",),
             all_of("not duration", others),
             remark=remark,
         ),
     ]
+
+
+def _is_unsure(row: dict[str, Any]) -> bool:
+    """As for the findings, which do not judge such a name."""
+    return bool(row["assumed"] and row["unmatched"] > MOST_UNMATCHED * (row["count"] + row["unmatched"]))
 
 
 def _of_which(count: int, total: int, doubt: str) -> str:
@@ -174,7 +192,7 @@ def _errors(subject: Subject) -> list[_Section]:
     has_correlation = any(kind.provider == CORRELATION for kind in model.timeline.types)
     text = ERRORS + (f" and provider_guid != {CORRELATION}" if has_correlation else "")
     text = subject.without_profiler(text, model.timeline.rows_of_types(is_error))
-    return [_Section("Errors", rows, "none", ("events",), text)]
+    return [_Section("Errors", rows, _none(subject), ("events",), text)]
 
 
 _SECTIONS: tuple[Callable[[Subject], list[_Section]], ...] = (

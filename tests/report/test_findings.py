@@ -135,6 +135,14 @@ def test_samples_stand_in_for_switches(findings):
     assert "app.exe" in busy["output"]
 
 
+def test_a_filter_keeps_a_busy_threads_runs_on_every_cpu_and_leads_to_its_samples(findings):
+    machine = run(run(Machine(), 101, S, 2 * S), 101, 2 * S, 4 * S - MS, cpu=1)
+    machine.event(S + MS, "Mark", pid=100, tid=101).sample(3 * S, APP_CODE, 101)
+    (busy,) = findings(machine, "-f", "name == Mark")
+    assert "app.exe" in busy["output"]
+    assert findings(machine, "-f", "cpu == 0") == []
+
+
 def test_a_program_is_one_finding_and_a_full_machine_ranks_above_it(findings):
     machine = run(run(Machine(cpus=2), 101, S, 4 * S), 102, S, 4 * S, cpu=1)
     full, busy = findings(machine)
@@ -226,6 +234,25 @@ def test_spans_that_are_no_tail(findings, builder):
     assert findings(builder) == []
 
 
+def test_slow_spans_are_found_where_they_are_over_a_quarter(findings):
+    (tail,) = findings(spans([MS] * 26 + [900 * MS] * 14))
+    assert tail["text"].startswith("14 of 40 Job spans took 900 ms; the median is 1.00 ms.")
+    assert findings(spans([10 * MS] * 26 + [900 * MS] * 14)) == []
+
+
+@pytest.mark.parametrize(("own_ns", "names"), [(0, ["Inner"]), (900 * MS, ["Outer", "Inner"])])
+def test_a_parent_is_a_finding_only_if_its_slow_child_does_not_explain_it(findings, own_ns, names):
+    builder = TraceBuilder()
+    for number in range(1, 31):
+        start_ns, inner_ns = number * S, 800 * MS if number == 7 else MS
+        builder.event(start_ns, "Outer", 1).event(start_ns + 1000, "Inner", 1)
+        builder.event(start_ns + inner_ns, "Inner", 2)
+        builder.event(start_ns + inner_ns + 1000 + own_ns * (number == 20), "Outer", 2)
+    found = findings(builder)
+    assert [each["text"].split()[3] for each in found] == names
+    assert ("explains the slow spans of Outer" in found[-1]["text"]) == (not own_ns)
+
+
 def test_a_name_that_is_too_unsure_to_judge_is_named(tmp_path):
     builder = spans([50_000] * 30 + [200 * MS], has_ids=False)
     for number in range(10):
@@ -233,6 +260,7 @@ def test_a_name_that_is_too_unsure_to_judge_is_named(tmp_path):
     report = etwnav("report", builder.write(tmp_path / "t.etl"), "--format", "json").object
     assert report["findings"] == []
     assert any(note.startswith("Slow spans of Job were not looked for") for note in report["notes"])
+    assert "pairing assumed and unsure: 10 have no partner" in etwnav("report", tmp_path / "t.etl").out
 
 
 def test_drops_that_the_network_stack_logs_need_no_pktmon(findings):

@@ -72,7 +72,13 @@ def test_the_powerpoint_hang_comes_first_with_its_wait_and_a_guess():
         }
     ]
     assert found["missing"] == ["ReadyThread"]
-    assert {"check": "dropped packets", "needs": "pktmon packets"} in found["not_checked"]
+    unchecked = {"check": "dropped packets", "needs": "pktmon packets", "reason": "not-captured"}
+    assert unchecked in found["not_checked"]
+    assert "hottest module is windowscodecs.dll" in found["findings"][1]["text"]
+
+
+def test_an_enablement_package_does_not_hide_the_build():
+    assert report("msbuild-spans.etl")["machines"][0]["version"] == "10.0.18363"
 
 
 def test_the_slow_read_names_its_file_and_process():

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import numpy as np
 
-from decoders.base.arrays import groups
+from decoders.base.arrays import Array, groups
 from decoders.base.tables import rows_of
 from navigator.base.units import duration_text
+from navigator.model import Model
 from navigator.query.syntax import quote
-from navigator.report.cpu_use import Runs, cpu_evidence, estimate_remark, process_names, runs_of
+from navigator.report.cpu_use import Runs, cpu_evidence, estimate_remark, process_names, runs_of, samples_of
 from navigator.report.finding import Finding, Kind, Subject
 from navigator.report.phrases import moment, sentence, thread_text
 from navigator.report.stretches import loaded, overlap_ns
-from navigator.system.labels import merge_labels
+from navigator.system.labels import UNKNOWN_NAME, frame_module_labels, merge_labels
 from navigator.system.scheduling.states import has_switches, schedule
+from navigator.system.stacks.samples import sample_weights_ns
 
 CPUS, LEAST_NS = 0.8, 2_000_000_000
 _MAIN_SHARE = 0.8
 """A thread with this much of its program's time is named in its place."""
+_LEAST_SAMPLES = 100
 
 
 def find(subject: Subject) -> list[Finding]:
@@ -53,7 +56,7 @@ def _finding(subject: Subject, runs: Runs, window: tuple[int, int], count: int) 
         used = min(by_thread.max() / length_ns, 1)
         headline = f"{sentence(thread_text(name, tid))} used {used:.0%} of a CPU {when}."
         detail = f"It ran for {duration_text(int(lengths_ns[runs.thread == top].sum()))} in all."
-        text = f"tid == {tid}"
+        text, samples = f"tid == {tid}", samples_of(model, np.array([top]), window)
     else:
         headline = f"{sentence(name)} kept {by_thread.sum() / length_ns:.1f} CPUs busy {when}."
         detail = (
@@ -62,13 +65,25 @@ def _finding(subject: Subject, runs: Runs, window: tuple[int, int], count: int) 
         )
         is_named = name in model.inventory.process_names
         text = f"process == {quote(name)}" if is_named else f"pid == {threads.pid[top]}"
+        samples = samples_of(model, runs.thread, window)
     return Finding(
         KIND.name,
         headline,
-        detail + estimate_remark(model, threads.machine[top]),
-        cpu_evidence(model, text, window),
+        detail + _hottest_module(model, samples) + estimate_remark(model, threads.machine[top]),
+        cpu_evidence(text, window, has_samples=len(samples) > 0),
         count=count,
     )
+
+
+def _hottest_module(model: Model, rows: Array) -> str:
+    """By the samples' innermost frames, as `stacks --by module` counts them."""
+    if len(rows) < _LEAST_SAMPLES:
+        return ""
+    samples = model.timeline.kernel.samples
+    modules, names = frame_module_labels(model, samples.address[samples.rows.searchsorted(rows)], rows)
+    weights_ns = np.bincount(modules, sample_weights_ns(model, rows))
+    name, share = names[weights_ns.argmax()], weights_ns.max() / weights_ns.sum()
+    return "" if name == UNKNOWN_NAME else f" The hottest module is {name}, with {share:.0%} of the samples."
 
 
 KIND = Kind("busy", "busy processes", find, order=50)

@@ -21,9 +21,13 @@ _FILTERED_EVENTS = 20
 def find(subject: Subject) -> list[Finding]:
     """One for each program and status."""
     payloads = subject.model.payloads
-    if not payloads.types_where(lambda schema: schema.is_kernel and "ExitStatus" in schema.paths).any():
+    records = payloads.types_where(lambda schema: schema.is_kernel and "ExitStatus" in schema.paths)
+    if not records.any():
         raise NotCaptured("process events")
     stops = payloads.types_where(lambda schema: schema.is_kernel and schema.name == "Process/Stop")
+    subject.need_selected(
+        subject.model.timeline.rows_of_types(stops if stops.any() else records), "process exits"
+    )
     crashes: dict[tuple[str, str], list[int]] = defaultdict(list)
     for row in subject.rows_of_types(stops).tolist():
         fields = payloads.event(row).fields

@@ -27,16 +27,19 @@ _SAMPLED_EVENTS = 200
 def find(subject: Subject) -> list[Finding]:
     """One for each provider. They may tell of the same packets, so their counts are not added."""
     types = subject.model.timeline.types
-    has_packets = any(kind.provider == frames.PKTMON and frames.carries_frame(kind) for kind in types)
+    is_read = np.array([kind.provider == frames.PKTMON and frames.carries_frame(kind) for kind in types])
     found = _seen_by_pktmon(subject) if any(map(frames.is_drop, types)) else []
     for provider, (name, ids) in _STACK_DROPS.items():
         is_drop = np.array([kind.provider == provider and kind.id in ids for kind in types])
+        is_read |= is_drop
         if len(rows := subject.rows_of_types(is_drop)):
             text = f"provider_guid == {provider} and id in ({', '.join(map(str, ids))})"
             found.append(_logged_by_stack(subject.model, name, rows, text))
     # The stack's drop events have keywords of their own, so a trace with none of them proves nothing.
-    if not (found or has_packets):
-        raise NotCaptured("pktmon packets")
+    if not found:
+        if not is_read.any():
+            raise NotCaptured("pktmon packets")
+        subject.need_selected(subject.model.timeline.rows_of_types(is_read), "packets or their drops")
     return found
 
 

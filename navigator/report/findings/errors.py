@@ -35,11 +35,16 @@ def error_types(model: Model) -> Array:
 def find(subject: Subject) -> list[Finding]:
     """One for each provider."""
     model, timeline, schemas = subject.model, subject.model.timeline, subject.model.payloads.schemas
-    if not any(
-        (kind.level or schema.level) and not schema.is_kernel
-        for kind, schema in zip(timeline.types, schemas, strict=True)
-    ):
+    has_level = np.array(
+        [
+            bool(kind.level or schema.level) and not schema.is_kernel
+            for kind, schema in zip(timeline.types, schemas, strict=True)
+        ]
+    )
+    if not has_level.any():
         raise NotCaptured("events with a level")
+    if not subject.is_only_a_window:
+        subject.need_selected(timeline.rows_of_types(has_level | error_types(model)), "events with a level")
     rows = timeline.rows_of_types(error_types(model))
     guids, provider_of_type = np.unique([schema.provider_guid for schema in schemas], return_inverse=True)
     found = []

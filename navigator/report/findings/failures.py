@@ -49,6 +49,9 @@ def find(subject: Subject) -> list[Finding]:
             types[schema.provider_guid, schema.name, path, hint].append(number)
     if not types:
         raise NotCaptured("status fields")
+    if not subject.is_only_a_window:
+        has_status = np.isin(np.arange(len(schemas)), [number for each in types.values() for number in each])
+        subject.need_selected(model.timeline.rows_of_types(has_status), "status fields")
     found = []
     for (guid, name, path, hint), numbers in types.items():
         candidates = model.timeline.rows_of_types(np.isin(np.arange(len(schemas)), numbers))

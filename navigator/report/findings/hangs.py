@@ -41,9 +41,13 @@ class _Delays:
 def find(subject: Subject) -> list[Finding]:
     """One for each thread. Delays that overlap are one hang."""
     model, timeline = subject.model, subject.model.timeline
-    if not any(kind.provider in WIN32K for kind in timeline.types):
+    is_win32k = np.array([kind.provider in WIN32K for kind in timeline.types])
+    if not is_win32k.any():
         raise NotCaptured("Win32k events")
     delays = _delays(model)
+    subject.need_selected(
+        delays.rows if len(delays.rows) else timeline.rows_of_types(is_win32k), "Win32k's delay events"
+    )
     is_kept = subject.keeps(delays.rows)
     if subject.is_only_a_window:
         is_kept = (delays.end_ns >= subject.window[0]) & (delays.start_ns <= subject.window[1])

@@ -21,6 +21,8 @@ def find(subject: Subject) -> list[Finding]:
     model, graph = subject.model, subject.model.graph
     if not len(graph.call_rows):
         raise NotCaptured("DPC or ISR events")
+    subject.need_selected(graph.call_rows, "DPC or ISR events")
+    subject.need_length(LEAST_NS)
     calls = Calls.of(model, subject.selection.events, subject.selection.window)
     own_ns = graph.call_exclusive_ns[calls.numbers]
     start_ns = calls.exit_ns - np.where(own_ns < DPC_NS, np.maximum(own_ns, 0), 0)

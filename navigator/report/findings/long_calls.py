@@ -21,6 +21,7 @@ def find(subject: Subject) -> list[Finding]:
     model, graph = subject.model, subject.model.graph
     if not len(graph.call_rows):
         raise NotCaptured("DPC or ISR events")
+    subject.need_selected(graph.call_rows, "DPC or ISR events")
     calls = Calls.numbered(model, np.flatnonzero(graph.call_exclusive_ns >= min(DPC_NS, ISR_NS)))
     is_long = graph.call_exclusive_ns[calls.numbers] >= np.where(calls.is_isr, ISR_NS, DPC_NS)
     # The profiler's thread is merely what a call interrupted, so its events count here.

@@ -9,8 +9,8 @@ import numpy as np
 from decoders.base.arrays import groups
 from decoders.base.tables import rows_of
 from navigator.base.units import duration_text
-from navigator.report.cpu_use import Runs, cpu_evidence, estimate_remark, process_names, runs_of
-from navigator.report.finding import Finding, Kind, NotCaptured, Subject
+from navigator.report.cpu_use import Runs, cpu_evidence, estimate_remark, process_names, runs_of, samples_of
+from navigator.report.finding import Finding, Kind, NotCaptured, NotSelected, Subject
 from navigator.report.phrases import listed, moment
 from navigator.report.stretches import loaded, overlap_ns
 from navigator.system.scheduling.states import has_switches, schedule
@@ -21,11 +21,11 @@ _NAMED_SHARE = 0.1
 
 def find(subject: Subject) -> list[Finding]:
     """One for each machine."""
-    if not subject.is_only_a_window:
-        raise NotCaptured("all events of a stretch of time")
     if has_switches(subject.model) and schedule(subject.model).is_filtered:
         raise NotCaptured("the context switches of all processes")
     runs, lane_starts, found = runs_of(subject, LEAST_NS), subject.model.timeline.lane_starts, []
+    if not subject.is_only_a_window:
+        raise NotSelected("all events of a stretch of time")
     for machine, at in groups(subject.model.inventory.threads.machine[runs.thread]):
         cpus, own = int(lane_starts[machine + 1] - lane_starts[machine]), rows_of(runs, at)
         starts_ns, ends_ns = loaded(own.start_ns, own.end_ns, SHARE * cpus, LEAST_NS)
@@ -38,7 +38,8 @@ def find(subject: Subject) -> list[Finding]:
                 f"{f', and for {duration_text(held_ns)} in all' if count > 1 else ''}."
             )
             detail = _users(subject, own, window) + estimate_remark(subject.model, machine)
-            evidence = cpu_evidence(subject.model, "", window)
+            has_samples = len(samples_of(subject.model, own.thread, window)) > 0
+            evidence = cpu_evidence("", window, has_samples=has_samples)
             found.append(Finding(KIND.name, headline, detail, evidence, held_ns, count))
     return sorted(found, key=lambda finding: -finding.held_ns)
 

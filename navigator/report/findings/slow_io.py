@@ -7,7 +7,7 @@ import numpy as np
 from decoders.base.arrays import Array, largest, take
 from navigator.base.units import duration_text
 from navigator.query.operations import select_operations
-from navigator.report.finding import Evidence, Finding, Kind, NotCaptured, Subject
+from navigator.report.finding import Evidence, Finding, Kind, NotCaptured, NotSelected, Subject
 from navigator.report.phrases import moment, process_text
 from navigator.report.profiler import is_profiler, is_trace_file
 from navigator.report.stretches import covered_ns
@@ -18,6 +18,8 @@ from navigator.system.io.operations import Kind as IoKind
 
 LEAST_NS = 100_000_000
 _FILTERED_EVENTS = 10
+_OWN_COLUMNS = ("process", "pid", "tid", "duration")
+"""A completion's header does not give these. Any other name means what it does in the rest of the report."""
 
 
 def find(subject: Subject) -> list[Finding]:
@@ -26,11 +28,14 @@ def find(subject: Subject) -> list[Finding]:
     on_disk = (disk_operations(model), hard_faults(model))
     if not any(map(len, on_disk)):
         raise NotCaptured("disk or hard-fault events")
-    if not any((each.duration_ns >= LEAST_NS).any() for each in on_disk):
+    if subject.is_only_a_window and not any((each.duration_ns >= LEAST_NS).any() for each in on_disk):
         return []
-    io, selected = all_io(model), select_operations(subject.selection)
+    io, selected = all_io(model), select_operations(subject.selection, only=_OWN_COLUMNS)
     own = io.operations
-    slow = selected[(own.duration_ns[selected] >= LEAST_NS) & (own.kind[selected] <= IoKind.HARD_FAULT)]
+    selected = selected[own.kind[selected] <= IoKind.HARD_FAULT]
+    if not len(selected) and not subject.is_only_a_window:
+        raise NotSelected("disk or hard-fault events")
+    slow = selected[own.duration_ns[selected] >= LEAST_NS]
     slow = slow[~_are_profilers(subject, slow)]
     if not len(slow):
         return []

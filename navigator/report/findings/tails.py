@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from navigator.base.percentiles import percentiles
 from navigator.base.units import duration_text, exact_duration_text
 from navigator.index.short_names import short_name
 from navigator.query.syntax import quote
-from navigator.report.finding import MOST_LISTED, Evidence, Finding, Kind, NotCaptured, Subject
+from navigator.report.finding import MOST_LISTED, Evidence, Finding, Kind, NotCaptured, NotSelected, Subject
 from navigator.report.phrases import listed
 from navigator.report.stretches import covered_ns
 from navigator.tables import ask
@@ -22,10 +23,24 @@ FACTOR = 10
 REQUEST_NS, OTHER_NS = 1_000_000, 100_000_000
 """The least that is slow. Spans with an activity of their own are requests, which are alike. Others of one
 name, such as a build's tasks, often do different work."""
-_MOST_UNMATCHED = 0.1
+MEDIAN_FACTOR = 100
+_EXPLAINING_SHARE = 0.8
+"""A slow span with this much of a slow one around it is the reason for that."""
+MOST_UNMATCHED = 0.1
 """Guessed pairs with more open halves than this are the lifetimes of objects, and not operations."""
 _NO_WORK = re.compile(r"(Process|Thread|Session|Connection)$|Wait|Idle|Sleep")
 """The names of lifetimes and of waits, which may be as long as they like."""
+
+
+@dataclass(frozen=True)
+class _Tail:
+    name: str
+    held_ns: int
+    slow: Array
+    whole: Array
+    limit_ns: int
+    outer_names: list[str] = field(default_factory=list)
+    """Of the spans that are slow only because they enclose these."""
 
 
 def find(subject: Subject) -> list[Finding]:
@@ -34,22 +49,23 @@ def find(subject: Subject) -> list[Finding]:
     is_selected = np.zeros(len(spans), np.bool_)
     is_selected[selected_spans(subject.selection)] = True
     candidates, tails, compared = np.flatnonzero(subject.is_logged_work(np.arange(len(spans)))), [], False
-    untimed, unsure = [], []
+    untimed, unsure, has_selected = [], [], False
     for name, at in groups(spans.name[candidates]):
         if _NO_WORK.search(spans.names[name]):
             continue
         whole = candidates[at][spans.duration_ns[candidates[at]] >= 0]
         if is_untimed := 2 * len(whole) < len(at) >= LEAST_SPANS:
             untimed.append(spans.names[name])
-        if len(whole) < (1 - _MOST_UNMATCHED) * len(at):
+        if len(whole) < (1 - MOST_UNMATCHED) * len(at):
             paired, whole = len(whole), whole[~spans.is_assumed(whole)]
             if len(whole) < LEAST_SPANS <= paired and not is_untimed:
                 unsure.append(spans.names[name])
         if len(whole) >= LEAST_SPANS:
             compared, limit_ns = True, _limit_ns(subject, whole)
+            has_selected |= bool(is_selected[whole].any())
             if len(slow := whole[is_selected[whole] & (spans.duration_ns[whole] >= limit_ns)]):
                 ends_ns = (model.timeline.time_ns[ends[slow]] for ends in (spans.start, spans.stop))
-                tails.append((covered_ns(*ends_ns), slow, whole, limit_ns))
+                tails.append(_Tail(spans.names[name], covered_ns(*ends_ns), slow, whole, limit_ns))
     if untimed:
         subject.notes.append(
             f"Most Starts and Stops of {listed(untimed, 3)} have no partner, and so no duration."
@@ -61,28 +77,56 @@ def find(subject: Subject) -> list[Finding]:
         )
     if not compared:
         raise NotCaptured(f"{LEAST_SPANS} spans of a name")
-    tails.sort(key=lambda tail: -tail[0])
-    return [_finding(subject, *tail, explain=rank < MOST_LISTED) for rank, tail in enumerate(tails)]
+    if not has_selected and not subject.is_only_a_window:
+        raise NotSelected(f"spans of a name that has {LEAST_SPANS}")
+    tails = sorted(_innermost(subject, tails), key=lambda tail: -tail.held_ns)
+    return [_finding(subject, tail, explain=rank < MOST_LISTED) for rank, tail in enumerate(tails)]
+
+
+def _innermost(subject: Subject, tails: list[_Tail]) -> list[_Tail]:
+    """Less each tail that another explains in all its spans. That other gains its name."""
+    if len(tails) < 2:
+        return tails
+    duration_ns, parent = subject.model.graph.spans.duration_ns, subject.model.nesting.parent
+    explains = np.zeros((len(tails), len(tails)), np.bool_)
+    for at, tail in enumerate(tails):
+        inner, outer, filled = tail.slow, parent[tail.slow], []
+        while len(inner):
+            fills = (outer >= 0) & (duration_ns[inner] >= _EXPLAINING_SHARE * duration_ns[outer])
+            filled.append(outer[fills])
+            inner, outer = inner[fills], parent[outer[fills]]
+        around = np.concatenate(filled)
+        explains[at] = [other is not tail and np.isin(other.slow, around).all() for other in tails]
+    explains[explains.any(axis=0)] = False
+    for inner_at, outer_at in np.argwhere(explains).tolist():
+        tails[inner_at].outer_names.append(tails[outer_at].name)
+    return [tail for tail, is_explained in zip(tails, explains.any(axis=0), strict=True) if not is_explained]
+
+
+def _fence_ns(low_ns: float, high_ns: float) -> float:
+    """Tukey's far fence on a logarithmic scale, so that it widens with the spread of the usual spans."""
+    return high_ns * max(FACTOR, (high_ns / low_ns) ** 3)
 
 
 def _limit_ns(subject: Subject, whole: Array) -> int:
-    """Tukey's far fence on a logarithmic scale, so that it widens with the spread of the usual spans."""
     spans = subject.model.graph.spans
-    low_ns, high_ns = (max(each or 0, 1) for each in percentiles(spans.duration_ns[whole], (25, 75)))
+    low_ns, median_ns, high_ns = (
+        max(each or 0, 1) for each in percentiles(spans.duration_ns[whole], (25, 50, 75))
+    )
+    # Where over a quarter are slow, the upper quartile is one of them. The lower, mirrored, stands in for it.
+    by_median_ns = max(_fence_ns(low_ns, median_ns**2 / low_ns), MEDIAN_FACTOR * median_ns, OTHER_NS)
     nodes = spans.node[whole]
     has_own = take(subject.model.graph.span, nodes) == whole
     has_id = subject.model.timeline.activity[spans.start[whole]] >= 0
     are_requests = 2 * np.count_nonzero(has_own & (has_id | ~spans.is_assumed(whole))) > len(whole)
-    fence_ns = min(int(high_ns * max(FACTOR, (high_ns / low_ns) ** 3)), 2**62)
+    fence_ns = int(min(_fence_ns(low_ns, high_ns), by_median_ns, 2**62))
     fence_ns = round(fence_ns, 2 - len(str(fence_ns)))
     return max(fence_ns, REQUEST_NS if are_requests else OTHER_NS)
 
 
-def _finding(
-    subject: Subject, held_ns: int, slow: Array, whole: Array, limit_ns: int, *, explain: bool
-) -> Finding:
-    spans = subject.model.graph.spans
-    name, lengths_ns = spans.names[spans.name[slow[0]]], spans.duration_ns[slow]
+def _finding(subject: Subject, tail: _Tail, *, explain: bool) -> Finding:
+    spans, slow, whole = subject.model.graph.spans, tail.slow, tail.whole
+    name, lengths_ns = tail.name, spans.duration_ns[slow]
     (median_ns,), worst = percentiles(spans.duration_ns[whole], (50,)), slow[lengths_ns.argmax()]
     took = " to ".join(
         dict.fromkeys(duration_text(int(each)) for each in (lengths_ns.min(), lengths_ns.max()))
@@ -92,12 +136,14 @@ def _finding(
     step = _step(subject, slow) if explain else ""
     is_assumed = bool(spans.is_assumed(slow).any())
     guess = "The pairing of their Starts and Stops is a guess." if is_assumed else ""
-    text = f"name == {quote(name)} and duration >= {exact_duration_text(limit_ns)}"
+    text = f"name == {quote(name)} and duration >= {exact_duration_text(tail.limit_ns)}"
     text = subject.without_profiler(text, spans.start[spans.name == spans.name[worst]].clip(0))
     evidence = Evidence(
         ["why"] if step else ["spans", "--slowest", "20"], text, "spans", row=int(spans.start[worst])
     )
-    return Finding(KIND.name, headline, f"{step} {guess}".strip(), evidence, held_ns, len(slow), is_assumed)
+    outer = f"That also explains the slow spans of {listed(tail.outer_names, 3)}." if tail.outer_names else ""
+    detail = " ".join(filter(None, [step, outer, guess]))
+    return Finding(KIND.name, headline, detail, evidence, tail.held_ns, len(slow), is_assumed)
 
 
 def _step(subject: Subject, slow: Array) -> str:
