@@ -13,6 +13,7 @@ from navigator.graph.kinds import PACKET
 from navigator.graph.packets import add_packets
 from navigator.graph.spans.families import Families
 from navigator.graph.spans.pairing import find_partners, span_ends
+from navigator.rules.disk import DISK, keyed_by_operation
 from navigator.rules.format import ActivityRule, LinkRule, Selector, SpanRule
 from navigator.rules.keys import Keyed, read_keys
 from navigator.rules.matching import Matcher
@@ -36,6 +37,10 @@ class Builder:
         if not types or (rule.origin.built_in and rule.begin and not begin):
             return
         found = self._keyed(rule, [types], arrays=False)
+        if rule.origin.built_in and rule.begin:
+            found = self._on_machines_with(found, begin)
+        if rule.origin.built_in and rule.name == DISK:
+            found = keyed_by_operation(self._matcher.payloads, found)
         numbers = np.arange(len(draft.timeline.types))
         # A lifetime begins at a begin that follows an end. If a rule names only one, any event is the other.
         limited = bool(rule.begin or rule.end)
@@ -84,6 +89,8 @@ class Builder:
             return
         # Stops come first, so that an event on both sides ends one span and starts the next.
         found = self._without_repeats(self._keyed(rule, [stops, starts]))
+        if rule.origin.built_in:
+            found = self._on_machines_with(found, starts)
         self._claim(found.rows, list(starts), list(stops), families)
         start, stop = span_ends(find_partners(found.key, found.side == 1)[0], found.side == 1)
         status = np.select([stop < 0, start < 0], [kinds.NO_STOP, kinds.NO_START], kinds.OK)
@@ -97,6 +104,15 @@ class Builder:
         draft.add_spans(take(found.rows, start), take(found.rows, stop), status, name, node, way)
         if starts and stops and len(status) and not (status == kinds.OK).any():
             self._matcher.note(rule.origin, f"no stop of {rule.name} shares its key with an earlier start")
+
+    def _on_machines_with(self, found: Keyed, types: dict[int, Selector]) -> Keyed:
+        """A machine that logged none of the types is left as it would be in a trace of its own."""
+        timeline = self._draft.timeline
+        if timeline.machines == 1:
+            return found
+        rows = timeline.rows_of_types(np.isin(np.arange(len(timeline.types)), list(types)))
+        kept = np.isin(timeline.machine(found.rows), distinct(timeline.machine(rows)))
+        return replace(found, rows=found.rows[kept], side=found.side[kept], key=found.key[kept])
 
     def _without_repeats(self, found: Keyed) -> Keyed:
         repeats, originals = self._draft.repeat_rows, self._draft.repeat_originals

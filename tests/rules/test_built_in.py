@@ -30,6 +30,19 @@ def test_disk_completions_alone_make_no_spans(tmp_path):
     assert (len(model.graph), len(model.graph.spans), model.graph.notes) == (0, 0, [])
 
 
+def test_a_reused_irp_whose_events_are_missing_joins_no_two_operations():
+    spans = opened(shared("traces/diskio-win11.etl")).graph.spans
+    halves = spans.node[spans.duration_ns < 0].tolist()
+    assert len(halves) == len(set(halves)) == 5
+
+
+def test_a_machine_with_only_completions_gains_no_spans_from_another():
+    alone = opened(shared("traces/dotnet-x64.etl.zip"))
+    both = opened(shared("traces/dpc-isr-win7.etl"), shared("traces/dotnet-x64.etl.zip"))
+    assert len(both.graph.spans) == len(alone.graph.spans)
+    assert len(activities_of(both, "disk")) == len(activities_of(alone, "disk"))
+
+
 def test_http_requests_need_no_manifest_and_leave_the_links_alone():
     model = opened(shared("traces/http-server.etl"))
     graph, spans = model.graph, model.graph.spans
