@@ -8,6 +8,7 @@ from navigator.tui.text import fit, plain, width_of
 from navigator.tui.widgets.cutting import cut_apart
 from tests.support.builder import TraceBuilder
 from tests.support.packets import TCP, ethernet, ipv4, sighting
+from tests.support.shared import shared
 from tests.tui.driver import navigate
 
 REASONS = (901, 902, 903, 904, 922, 923)
@@ -67,3 +68,18 @@ def test_texts_that_differ_in_several_places_stay_apart(width):
     assert max(map(width_of, cells)) <= width
     assert len({plain(cell) for cell in cells[:8]}) == 8
     assert cells[8:] == [cells[0], "short"]
+
+
+def test_a_field_is_not_cut_in_two():
+    texts = [
+        f"Queue=7 Priority=12 Processor=3 LastThreadWaitReason={why} Mode=1" for why in ("Executive", "Page")
+    ]
+    assert "LastThreadWaitReason=Executive" in plain(cut_apart(texts, 37, fit)[0])
+
+
+def test_a_context_switch_keeps_its_thread_and_process():
+    with navigate(shared("traces/dpc-isr-win7.etl")) as ui:
+        ui.press("&").type("pid == 5100")
+        switches = [line for line in ui.lines if " CSwitch   " in line]
+        assert len(switches) > 3
+        assert all("5984 POWERPNT.EXE  OldThreadId=" in line for line in switches)

@@ -9,10 +9,11 @@ from itertools import accumulate, groupby, pairwise
 
 from rich.cells import cell_len
 
-from navigator.tui.text import DIM, Cell, Line, as_line, plain, visible
+from navigator.tui.text import DIM, KERNEL, Cell, Line, as_line, plain, visible
 
 _WORD = re.compile(r"\s*\S{1,14}\s*")
 """A long word counts as several, so that it can be shown in part."""
+_FIELD = re.compile(r"(?<!\S)(\w+=\S*\s*)")
 
 
 def cut_apart(cells: Sequence[Cell], width: int, cut: Callable[[Cell, int], Line]) -> list[Cell]:
@@ -21,7 +22,7 @@ def cut_apart(cells: Sequence[Cell], width: int, cut: Callable[[Cell, int], Line
     alike: defaultdict[str, set[str]] = defaultdict(set)
     for cell, text in zip(cells, texts, strict=True):
         # A text with no space is a bar or one value.
-        if cell_len(text) > width and " " in text.strip():
+        if cell_len(text) > width and " " in text.strip() and not _leads_with_subject(cell):
             alike[plain(cut(cell, width))].add(text)
     confused = {text for group in alike.values() if len(group) > 1 for text in group}
     if not confused:
@@ -29,12 +30,26 @@ def cut_apart(cells: Sequence[Cell], width: int, cut: Callable[[Cell, int], Line
     # Texts that begin as these do are shortened in the same way, so that they can be compared.
     beginnings = {text[:width] for text in confused}
     confused |= {text for group in alike.values() for text in group if text[:width] in beginnings}
-    words = {text: _WORD.findall(text) for text in texts}
+    words = {text: _words(text, width) for text in texts}
     forks = _forks(list(words.values()))
     return [
         _shortened(as_line(cell), words[text], forks[tuple(words[text])], width) if text in confused else cell
         for cell, text in zip(cells, texts, strict=True)
     ]
+
+
+def _leads_with_subject(cell: Cell) -> bool:
+    """A context switch or a call begins with what ran. That says more than the field in which two differ."""
+    return as_line(cell)[0][1] == KERNEL
+
+
+def _words(text: str, width: int) -> list[str]:
+    """A `name=value` that fits between two marks stays whole: its end alone would not say what it is."""
+    words: list[str] = []
+    for part in filter(None, _FIELD.split(text)):
+        is_whole = part.isspace() or (_FIELD.fullmatch(part) and cell_len(part) <= width - 2)
+        words += [part] if is_whole else _WORD.findall(part)
+    return words
 
 
 def _forks(texts: list[list[str]]) -> dict[tuple[str, ...], list[int]]:
