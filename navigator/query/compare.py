@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import operator
 import re
@@ -17,7 +18,7 @@ from navigator.base.progress import Progress
 from navigator.base.spelling import suggestion
 from navigator.base.units import parse_duration
 from navigator.model import Model
-from navigator.query.syntax import Test, Word
+from navigator.query.syntax import Test, Word, quote
 
 ORDERINGS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
@@ -27,6 +28,8 @@ ORDERINGS: dict[str, Callable[[Any, Any], Any]] = {
     ">=": operator.ge,
 }
 Number = int | float
+_BEFORE_NAME = re.compile(r"(?<!\\)\\\w\w")
+"""A lone backslash before a name, as in a Windows path."""
 
 
 @dataclass(frozen=True)
@@ -110,7 +113,27 @@ def pattern(word: Word) -> re.Pattern[str]:
     try:
         return re.compile(word.text, re.IGNORECASE)
     except (re.error, RecursionError, OverflowError) as error:
-        raise word.error(f"bad regular expression: {error}") from None
+        advice = f"; {_path_advice(word)}" if _BEFORE_NAME.search(word.text) else ""
+        raise word.error(f"bad regular expression: {error}{advice}") from None
+
+
+def _as_path(word: Word) -> str:
+    return word.text.replace("\\", "\\\\")
+
+
+def _path_advice(word: Word) -> str:
+    return f"after ~ a backslash escapes, so for a path write {quote(_as_path(word))}"
+
+
+def with_path_note(run: Callable[[Context, Test], Array], context: Context, test: Test) -> Array:
+    """Runs a test. A pattern that matches nothing, but would as a path, gets a note."""
+    found = run(context, test)
+    if test.operator == "~" and _BEFORE_NAME.search(test.value.text) and not found.any():
+        as_path = Test("~", Word(_as_path(test.value), test.value.position))
+        with contextlib.suppress(UsageError):
+            if run(context, as_path).any():
+                context.notes.append(_path_advice(test.value))
+    return found
 
 
 def test_texts(texts: Sequence[str], test: Test) -> Array:

@@ -21,7 +21,7 @@ from navigator.model import Model
 from navigator.query.columns import COLUMN_PREFIX, COLUMNS, EventColumn, column_names, find_column
 from navigator.query.columns.lookup import without_field_prefix
 from navigator.query.columns.time import TimeColumn
-from navigator.query.compare import Context
+from navigator.query.compare import Context, with_path_note
 from navigator.query.payload import search
 from navigator.query.syntax import (
     Comparison,
@@ -165,7 +165,9 @@ def walked_nodes(graph: Graph, node: Walk, seeds: Array) -> Array:
 def _compare(context: Context, node: Comparison) -> Array:
     column = _column(context.model, node)
     try:
-        found: Array = reduce(np.logical_or, (column.test(context, test) for test in node.tests))
+        found: Array = reduce(
+            np.logical_or, (with_path_note(column.test, context, test) for test in node.tests)
+        )
     except FilterError as error:
         if remark := _field_for_column(column, node):
             raise FilterError(f"{error.reason}; {remark}", error.position) from None

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
 from decoders.base.arrays import Array, take
 from decoders.etl.layout import NO_ID
 from decoders.schemas.status import STATUS_NAMES
-from navigator.base.spelling import suggestion
 from navigator.query import compare
+from navigator.query.columns import COLUMNS
 from navigator.query.columns.io import PATH
 from navigator.query.columns.origin import PROCESS
 from navigator.query.compare import Context, note_if_absent, test_texts
-from navigator.query.own_columns import OwnColumn, OwnRows, own_numbers
+from navigator.query.own_columns import OwnColumn, OwnRows, own_codes, own_numbers, own_times
 from navigator.query.selection import Selection
-from navigator.query.syntax import Test, Word
+from navigator.query.syntax import Comparison, Test, Word
 from navigator.system.descriptions import file_name
 from navigator.system.io.combined import all_io, issuing_processes
-from navigator.system.io.operations import KIND_NAMES
+from navigator.system.io.operations import KIND_NAMES, LEVEL_NAMES, LEVEL_OF_KIND
 
 
 def select_operations(selection: Selection, only: Collection[str] | None = None) -> Array:
@@ -37,12 +38,21 @@ def select_operations(selection: Selection, only: Collection[str] | None = None)
     def process(context: Context, test: Test) -> Array:
         return take(PROCESS.named(context, test), issuing_processes(model, own, slice(None)), False)
 
-    def kind(_: Context, test: Test) -> Array:
-        found = test_texts(KIND_NAMES, test)
-        if test.operator == "==" and not found.any():
-            hint = suggestion(test.value.text, KIND_NAMES) or f"; the kinds are {', '.join(KIND_NAMES)}"
-            raise test.value.error(f"unknown kind {test.value.text!r}{hint}")
-        return found[own.kind]
+    def name(context: Context, test: Test) -> Array:
+        names = list(map(file_name, io.paths))
+        found = test_texts(names, test)
+        note_if_absent(context, found, "file with I/O", test, names)
+        return take(found, own.file, False)
+
+    def is_of_files(context: Context, node: Comparison) -> bool:
+        """Where no file has the name, an event's will do, as when the filter comes from the event list."""
+        quiet = replace(context, notes=[])
+        return any(name(quiet, test).any() for test in node.tests) or not any(
+            COLUMNS["name"].test(quiet, test).any() for test in node.tests
+        )
+
+    def logged_file(_: Context, test: Test) -> Array:
+        return take(test_texts(io.logged_paths, test), own.file, False)
 
     def status(word: Word) -> compare.Number:
         code = STATUS_NAMES["ntstatus"].number_named(word.text)
@@ -51,11 +61,23 @@ def select_operations(selection: Selection, only: Collection[str] | None = None)
     columns = {
         "file": OwnColumn(file),
         "path": OwnColumn(file),
-        "kind": OwnColumn(kind),
+        "name": OwnColumn(name, takes=is_of_files),
+        "logged_file": OwnColumn(logged_file),
+        "kind": own_codes("kind", KIND_NAMES, lambda: own.kind),
+        "level": own_codes("level", LEVEL_NAMES, lambda: LEVEL_OF_KIND[own.kind])._replace(
+            takes=lambda _, node: all(test.value.text.casefold() in LEVEL_NAMES for test in node.tests)
+        ),
+        "evidence": own_codes(
+            "evidence",
+            ("exact", "assumed"),
+            lambda: (own.is_file_assumed | own.is_thread_assumed).astype(np.int8),
+        ),
         "process": OwnColumn(process, is_sparse=False),
         "pid": OwnColumn(own_numbers(own.pid, NO_ID), is_sparse=False),
         "tid": OwnColumn(own_numbers(own.tid, NO_ID), is_sparse=False),
-        "duration": OwnColumn(own_numbers(own.duration_ns, read=compare.duration)),
+        **own_times("start", lambda: own.start_ns, np.iinfo(np.int64).min),
+        **own_times("duration", lambda: own.duration_ns),
+        "offset": OwnColumn(own_numbers(own.offset)),
         "bytes": OwnColumn(own_numbers(own.bytes)),
         "disk": OwnColumn(own_numbers(own.disk)),
         "status": OwnColumn(own_numbers(own.status, read=status)),

@@ -5,16 +5,17 @@ Any other test holds for a row if one of its events passes it.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from decoders.base.arrays import Array
+from decoders.base.arrays import Array, take
+from navigator.base.spelling import suggestion
 from navigator.query import compare
-from navigator.query.columns import COLUMN_PREFIX, find_column
+from navigator.query.columns import COLUMN_PREFIX, COLUMNS, column_names, find_column
 from navigator.query.columns.time import TimeColumn
 from navigator.query.compare import Context, Number, test_integers
 from navigator.query.evaluate import evaluate
@@ -29,10 +30,38 @@ class OwnColumn(NamedTuple):
     test: OwnTest
     is_sparse: bool = True
     """`!=` asks only about the rows that have a value."""
+    takes: Callable[[Context, Comparison], bool] = lambda *_: True
+    """A comparison that it does not take means the events' column of the same name."""
 
 
 def own_numbers(values: Array, missing: int = -1, read: Callable[[Word], Number] = compare.number) -> OwnTest:
     return lambda _, test: test_integers(values, test, read) & (values != missing)
+
+
+def own_times(name: str, values_ns: Callable[[], Array], missing: int = -1) -> dict[str, OwnColumn]:
+    """A column under its title, and under its name for scripts, where a number needs no unit."""
+
+    def column(read: Callable[[Word], Number]) -> OwnColumn:
+        return OwnColumn(lambda context, test: own_numbers(values_ns(), missing, read)(context, test))
+
+    def nanoseconds(word: Word) -> Number:
+        number = compare.as_number(word.text)
+        return compare.duration(word) if number is None else number
+
+    return {name: column(compare.duration), f"{name}_ns": column(nanoseconds)}
+
+
+def own_codes(what: str, names: Sequence[str], numbers: Callable[[], Array]) -> OwnColumn:
+    """Each row has one of a few names, or -1 for none. To ask for any other is an error."""
+
+    def test_codes(_: Context, test: Test) -> Array:
+        found = compare.test_texts(names, test)
+        if test.operator == "==" and not found.any():
+            hint = suggestion(test.value.text, names) or f"; it is one of {', '.join(names)}"
+            raise test.value.error(f"unknown {what} {test.value.text!r}{hint}")
+        return take(found, numbers(), False)
+
+    return OwnColumn(test_codes)
 
 
 @dataclass(frozen=True)
@@ -66,8 +95,10 @@ class OwnRows:
                 return reduce(combine, (self._passing(context, operand) for operand in operands))
             case Search(text):
                 return np.asarray(self.with_text(text.casefold()) | self._by_events(context, node))
-            case Comparison(name, tests, negated) if column := self._own(context, name.text):
-                found: Array = reduce(np.logical_or, (column.test(context, test) for test in tests))
+            case Comparison(name, tests, negated) if column := self._own(context, node):
+                found: Array = reduce(
+                    np.logical_or, (compare.with_path_note(column.test, context, test) for test in tests)
+                )
                 if not negated:
                     return found
                 return ~found & column.test(context, Test("", name)) if column.is_sparse else ~found
@@ -76,12 +107,17 @@ class OwnRows:
     def _by_events(self, context: Context, node: Node) -> Array:
         return self.with_events(evaluate(context, node).events)
 
-    def _own(self, context: Context, name: str) -> OwnColumn | None:
+    def _own(self, context: Context, node: Comparison) -> OwnColumn | None:
+        name = node.name.text
         if column := self.columns.get(name.casefold()):
-            return column
+            return column if column.takes(context, node) else None
         if name.casefold().startswith(COLUMN_PREFIX):
             return None
-        if not isinstance(time := find_column(context.model, name), TimeColumn):
+        if (time := find_column(context.model, name)) is None and name.casefold() not in COLUMNS:
+            hint = suggestion(name, self.columns)
+            if hint and hint == suggestion(name, [*column_names(context.model), *self.columns]):
+                raise node.name.error(f"unknown column or field {name!r}{hint}")
+        if not isinstance(time, TimeColumn):
             return None
 
         def overlapping(context: Context, test: Test) -> Array:

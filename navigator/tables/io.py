@@ -129,8 +129,9 @@ TABLE = Table(
     ],
     key=["index"],
     parameters=[Parameter("longest", Takes.COUNT, "Only the N longest operations, longest first.")],
-    details="In a filter, file, kind, bytes, duration, disk, status, process, pid and tid are the "
-    "operation's own, and a time range selects those that were under way in it.",
+    details="A filter can test each of these columns, and a time range selects the operations that were "
+    "under way in it.",
+    has_own_columns=True,
     examples=[
         'etwnav io dotnet-x64.etl.zip -f "kind == read" --longest 10',
         'etwnav io dotnet-x64.etl.zip -f "file == clr.dll and duration > 5ms"',

@@ -146,6 +146,7 @@ TABLE = Table(
     ],
     key=["machine", "level", "kind", "disk", "process", "pid", "file"],
     parameters=[_BY],
+    has_own_columns=True,
     variant_of="io",
     chosen_by=[_BY],
     examples=['etwnav io dotnet-x64.etl.zip -f "kind == write" --by file'],

@@ -97,6 +97,7 @@ def make(selection: Selection) -> Rows:
         asides=[*_remarks(names, shown, times), *_unended_remarks(listed, shown)],
         hidden=[name for name, tells in is_telling.items() if not tells],
         clause_at=clause_at,
+        sorted_readers={"tree": lambda at: columns["name"].fill_null("(no name)")[at]},
     )
 
 
@@ -158,7 +159,8 @@ TABLE = Table(
         Column("parent_index", ValueType.INTEGER, "Its parent's, if the trace has that.", Audience.SCRIPTS),
     ],
     key=["machine", "pid", "index"],
-    details="In a filter, name, process, pid, parent_pid and command_line are the process's own. "
+    details="A filter can test each of these columns but depth, and duration is the time alive in the trace. "
     "A time range selects those that were alive in it, and cpu_ns is of that range.",
+    has_own_columns=True,
     examples=["etwnav processes lab.etl", "etwnav processes lab.etl --sort -cpu_ns --limit 3"],
 )

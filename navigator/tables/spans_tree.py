@@ -33,6 +33,10 @@ def make(selection: Selection) -> Rows:
             f"{'  ' * min(depth, _DEEPEST_INDENT)}{level}{'~' if tree.guessed[path] else ''}{tree.name(path)}"
         )
 
+    def placed(path: int) -> str:
+        *above, name = tree.names(path)
+        return f"{'~' if tree.guessed[path] else ''}{name}" + (f" (in {above[-1]})" if above else "")
+
     def counts(values: Array) -> Reader:
         return lambda at: values[paths[at]]
 
@@ -61,6 +65,7 @@ def make(selection: Selection) -> Rows:
         no_spans_reason(model),
         remarks=[*doubt_remarks(model, which), *side_by_side_remarks(model, which)],
         asides=[*asides, *assumed_remarks(model, which)],
+        sorted_readers={"shown_name": lambda at: pl.Series(list(map(placed, paths[at])), dtype=pl.String)},
         hidden=[name for name in ("unmatched", "doubtful") if not np.any(getattr(tree, name))],
     )
 

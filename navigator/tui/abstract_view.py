@@ -9,6 +9,7 @@ from textual.widget import Widget
 
 from navigator.base.progress import Progress
 from navigator.model import Model
+from navigator.tables import Question
 from navigator.tables.shared.selected import Subjects
 from navigator.tui.counted_events import CountedEvents
 from navigator.tui.jobs import Jobs
@@ -56,6 +57,11 @@ class AbstractView(Widget):
     @property
     def sheet(self) -> Sheet | None:
         """The table on screen, which `e` offers to export."""
+        return None
+
+    @property
+    def filterable_table(self) -> Question | None:
+        """The table on screen, if a filter can test its own columns."""
         return None
 
     def activate(self, pane: LineList | None) -> None:

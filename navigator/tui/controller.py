@@ -30,6 +30,7 @@ from navigator.tui.keyboard import Keyboard
 from navigator.tui.saved_state import SavedState
 from navigator.tui.sheets.sheet import Sheet, SqlQuery
 from navigator.tui.state import Scope, State, ViewName, Window, both
+from navigator.tui.table_filter import filtered_for_table
 from navigator.tui.text import ERROR, WARNING, Line
 from navigator.tui.widgets.grid import GridColumn
 from navigator.tui.widgets.picker import Picker
@@ -73,6 +74,8 @@ class Navigator(App[None], inherit_bindings=False):
         self.prompt: Prompt | None = None
         self.message: Line = []
         self.search_text = ""
+        self.typed_filters = 0
+        """Counts the filters that the user gave, as against those that a row or a finding made."""
         self.picker = Picker()
         self.body = Container(id="body")
         self._commands = commands
@@ -150,7 +153,9 @@ class Navigator(App[None], inherit_bindings=False):
         request, command = self.inputs.request, sheet.asked.words if sheet else []
         if sheet and isinstance(sheet.asked, SqlQuery):  # The query stands before the traces.
             request = replace(request, paths=[command.pop(1), *request.paths])
-        return command_line(request, self.state.scope.as_filter, command)
+        scope = self.state.scope
+        own = scope.filter_of_table(command[0]) if command else ""
+        return command_line(request, both(scope.as_filter, own), command)
 
     def go(self, row: int, node: int | None = None, *, view: ViewName | None = None) -> None:
         """A jump, which history can take back. A view that moves its own cursor calls `state.move`."""
@@ -159,15 +164,20 @@ class Navigator(App[None], inherit_bindings=False):
         self.state.jumped = True
         self.show_view(view or self.view_name)
 
-    def set_filter(self, text: str, *, view: ViewName | None = None, keep_picked: bool = False) -> None:
+    def set_filter(
+        self, text: str, *, view: ViewName | None = None, keep_picked: bool = False, is_typed: bool = False
+    ) -> None:
         """Replaces the filter, then shows `view`. A wrong one comes back in the prompt with its error."""
         if not self.ready:
             self.first_filter = text
             return
         start, text = self.state.scope if keep_picked else Scope(self.model), text.strip()
         notes: list[str] = []
+        table = self.view.filterable_table if is_typed else None
 
         def work(progress: Progress) -> Scope:
+            if table:
+                return filtered_for_table(start, table, text, progress, notes)
             scope = start.filtered(text, progress, notes)
             if scope.matched is not None and not scope.matched.any() and (view or self.view_name) != "spans":
                 spans = replace(scope, window=None).spans(progress)
@@ -177,6 +187,7 @@ class Navigator(App[None], inherit_bindings=False):
             return scope
 
         def done(scope: Scope) -> None:
+            self.typed_filters += is_typed
             self.set_scope(replace(scope, window=self.state.window), view=view)
             if notes:
                 self.say("; ".join(notes), WARNING)
@@ -219,7 +230,7 @@ class Navigator(App[None], inherit_bindings=False):
             self.set_scope(scope, view=view)
             lifted = ["time window"] if old.window and not scope.window else []
             if old.filter_text not in scope.filter_text:
-                lifted.insert(0, "filter")
+                lifted.insert(0, "earlier filter" if scope.filter_text else "filter")
             if lifted:
                 self.say(f"The row's events are shown without the {' and the '.join(lifted)}. u goes back.")
 
@@ -281,7 +292,8 @@ class Navigator(App[None], inherit_bindings=False):
             (scope, complaint), picked = result, self.state.scope.picked
             was_exporting = any(job.label == "Exporting" for job in self.jobs.running.values())
             from_row = self.state.scope.from_row and not picked and not complaint
-            self._move_to_model(replace(scope, window=self.state.window, from_row=from_row))
+            own = self.state.scope.table_filter
+            self._move_to_model(replace(scope, window=self.state.window, from_row=from_row, table_filter=own))
             if then:
                 then()
             if picked:
@@ -304,7 +316,7 @@ class Navigator(App[None], inherit_bindings=False):
         self.adopt(scope.model)
         self.state.link_kinds = old.link_kinds
         self.state.folds, self.state.folds_row = old.folds, old.folds_row
-        if scope.is_narrowed:
+        if scope.is_narrowed or scope.table_filter:
             self.state.rescope(scope)
         row, time_ns = old.row, scope.model.timeline.time_ns
         if row >= len(time_ns) or time_ns[row] != old.model.timeline.time_ns[row]:
@@ -349,11 +361,19 @@ class Navigator(App[None], inherit_bindings=False):
             label, accept, text, complete, self._histories.setdefault(label, []), note, error_at
         )
 
+    def edit_filter(self) -> None:
+        """In a table that has a filter of its own, that is part of the text."""
+        text = self.first_filter
+        if self.ready:
+            table, scope = self.view.filterable_table, self.state.scope
+            text = both(scope.filter_text, scope.filter_of_table(table.table.command) if table else "")
+        self.ask_filter(text and f"{text} ")
+
     def ask_filter(self, text: str, note: str = _FILTER_EXAMPLE, error_at: int | None = None) -> None:
         def complete(before: str) -> tuple[int, Sequence[str]]:
             return query.complete(self.model, before) if self.ready else (0, [])
 
-        accept = partial(self.set_filter, keep_picked=True)
+        accept = partial(self.set_filter, keep_picked=True, is_typed=True)
         self.ask("filter", accept, text=text, note=note, complete=complete, error_at=error_at)
 
     def choose(

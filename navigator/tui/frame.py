@@ -105,7 +105,7 @@ class Header(Part):
         elif nav.ready and y == 2 and nav.state.scope.count:
             nav.go(row_at_cell(nav.state, x - 1, self.size.width - 2))
         elif nav.ready and y == 3:
-            nav.ask_filter(nav.state.filter_text)
+            nav.edit_filter()
 
 
 def window_text(window: Window) -> str:

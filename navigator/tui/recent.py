@@ -23,7 +23,7 @@ class Recent(Generic[T]):
         if shown is not None:
             self._kept[self._current] = shown
         # Undo makes a scope anew, so it is known by what it selects.
-        self._current = scope.filter_text, scope.window, scope.picked
+        self._current = scope.filter_text, scope.window, scope.picked, scope.table_filter
         found = self._kept.pop(self._current, None)
         if len(self._kept) > _KEPT_SCOPES:
             del self._kept[next(iter(self._kept))]

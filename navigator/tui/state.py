@@ -57,6 +57,14 @@ class Picked:
         return cls(title, np.packbits(mask), spans)
 
 
+@dataclass(frozen=True)
+class TableFilter:
+    """A filter on columns that only one command's rows have, such as the `kind` of `io`."""
+
+    command: str
+    text: str
+
+
 @dataclass(frozen=True, eq=False)
 class Scope:
     """The events that the views show. Every change makes a new one, so `is` tells whether a view is stale."""
@@ -69,6 +77,8 @@ class Scope:
     picked: Picked | None = None
     from_row: bool = False
     """These are the events that a row counts, or some of them, so the list opens with none folded."""
+    table_filter: TableFilter | None = None
+    """It narrows no events."""
 
     def filtered(self, text: str, progress: Progress = silent, notes: list[str] | None = None) -> Scope:
         """With another filter, and the same window and picked events."""
@@ -128,8 +138,13 @@ class Scope:
             self.matched is None or bool(self.matched[row])
         )
 
-    def selection(self, progress: Progress = silent) -> Selection:
+    def filter_of_table(self, command: str) -> str:
+        return self.table_filter.text if self.table_filter and self.table_filter.command == command else ""
+
+    def selection(self, progress: Progress = silent, command: str = "") -> Selection:
         """As tables take it."""
+        if own := self.filter_of_table(command):
+            return Selection(self.model, both(self.as_filter, own), self.picked_mask, progress)
         return _ScopeSelection(self.model, self.as_filter, self.picked_mask, progress, scope=self)
 
     def spans(self, progress: Progress = silent) -> Array | None:

@@ -110,7 +110,7 @@ def first_step(model: Model) -> str:
     """What to press in a trace that is opened for the first time."""
     graph = model.graph
     if (graph.spans.duration_ns >= 0).any():
-        return "Press 3 for the spans, then Enter twice for the slowest."
+        return "Press 3 for the spans; Enter twice opens a name's slowest."
     if len(graph.network.packet_entry):
         return "Press 9 for the packets, then D for the drops."
     if len(graph.call_rows):

@@ -2,8 +2,14 @@
 
 import pytest
 
+from navigator.demo import simulate
 from tests.support.commands import etwnav, run_printed
 from tests.support.shared import shared
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    return simulate(tmp_path_factory.mktemp("demo") / "demo.etl", events=30_000)
 
 
 def reasons(path, *options):
@@ -15,7 +21,7 @@ def reasons(path, *options):
 def test_checks_whose_events_the_filter_leaves_out_are_not_clean(demo):
     unchecked, report = reasons(demo.path, "-f", "name == Sample")
     assert report["clean"] == ["lost events"]
-    for check in ("long DPCs and ISRs", "dropped packets", "slow spans", "error events", "failure statuses"):
+    for check in ("long DPCs and ISRs", "slow spans", "error events", "failure statuses"):
         assert unchecked[check] == "not-selected"
     assert unchecked["UI hangs"] == "not-captured"
     text = etwnav("report", demo.path, "-f", "name == Sample").out
@@ -42,3 +48,8 @@ def test_an_empty_selection_gets_no_verdict(text):
     _, report = reasons(path, "-f", text)
     assert report["findings"] == report["clean"] == []
     assert "Nothing is selected, so nothing was checked." in etwnav("report", path, "-f", text).out
+
+
+def test_a_filter_without_packets_rules_out_no_drop():
+    unchecked, _ = reasons(shared("traces/pktmon.etl"), "-f", "index == 0")
+    assert unchecked["dropped packets"] == "not-selected"

@@ -54,13 +54,23 @@ def test_slow_io_opens_its_table_and_history_leads_back():
         assert ui.app.state.filter_text == "tid == 3680"
 
 
+def test_drilling_from_evidence_keeps_the_list_until_a_filter_is_typed():
+    with start(shared("traces/dotnet-x64.etl.zip")) as ui:
+        ui.press("enter", "enter").line_with("without the earlier filter")
+        ui.press("E").line_with("2 findings")
+        ui.press(*"j" * 12).line_with("Top spans")
+        assert ui.press("enter").app.view_name == "stacks"
+        ui.press("E", "&").type("and time < 1s").line_with("Selection")
+        assert "2 findings" not in ui.text
+
+
 def test_a_healthy_trace_says_so_and_what_was_not_checked():
     with start(shared("traces/http-server.etl")) as ui:
         ui.line_with("Nothing wrong was found in what could be checked")
         ui.line_with("Not checked", "UI hangs")
         ui.line_with("Press 3")
         assert "Enter" not in ui.lines[-1]
-        assert ui.press("enter").app.view_name == "overview"
+        ui.press("enter").line_with("There is no finding to open")
 
 
 def test_under_a_filter_it_is_of_the_selection(demo):
@@ -71,6 +81,8 @@ def test_under_a_filter_it_is_of_the_selection(demo):
         assert "labgpu" not in ui.text
         ui.press("U").line_with("labgpu")
         ui.press("&").type("index < 0").line_with("The filter matches no event")
+        ui.line_with("nothing was checked")
+        assert "Press 3" not in ui.text
 
 
 def test_a_filter_on_the_command_line_shows_its_events(jobs):

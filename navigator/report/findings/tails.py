@@ -100,7 +100,7 @@ def _innermost(subject: Subject, tails: list[_Tail]) -> list[_Tail]:
     explains[explains.any(axis=0)] = False
     for inner_at, outer_at in np.argwhere(explains).tolist():
         tails[inner_at].outer_names.append(tails[outer_at].name)
-    return [tail for tail, is_explained in zip(tails, explains.any(axis=0), strict=True) if not is_explained]
+    return [tails[at] for at in np.flatnonzero(~explains.any(axis=0))]
 
 
 def _fence_ns(low_ns: float, high_ns: float) -> float:

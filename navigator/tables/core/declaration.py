@@ -27,6 +27,8 @@ class Table:
     details: str = ""
     event_count: str = ""
     """The column that says how many events are behind a row, if one does."""
+    has_own_columns: bool = False
+    """Whether a filter can test columns that its rows have and events lack."""
     needs_filter: bool = False
     filter_waived_by: Sequence[Parameter] = ()
     """Given one of these, it needs no filter after all."""

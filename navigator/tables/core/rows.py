@@ -49,6 +49,8 @@ class Rows:
     """Filter text that may select just those events, once it is added to the selection's."""
     more_columns: Callable[[str], tuple[Column, Reader] | None] = lambda _: None
     """Finds by name a column that is not listed, such as a payload's field, for sorting and for SQL."""
+    sorted_readers: Mapping[str, Reader] = field(default_factory=dict)
+    """They replace others once the rows are sorted: a tree's indent is true only in the tree's order."""
     columns: Sequence[Column] = ()
     """The declared ones, unless the parameters decide them."""
     key: Sequence[str] = ()
@@ -140,10 +142,9 @@ class Rows:
         """Each key is as `--sort` takes it. Missing values go last, and equal rows keep the table's order."""
         import polars as pl
 
-        values, descending = {}, []
+        rows, values, descending = self.in_order(None), {}, []
         for number, key in enumerate(keys):
-            source, column, is_descending = self.sort_key(key)
-            source = replace(source, order=None)
+            source, column, is_descending = rows.sort_key(key)
             # A field's type can differ from one batch to the next.
             parts = source.batches([column]) if column.type.dtype else [source.frame([column])]
             whole = pl.concat(parts).to_series().alias("")
@@ -152,7 +153,10 @@ class Rows:
         order = pl.DataFrame(values).select(
             pl.arg_sort_by(list(values), descending=descending, nulls_last=True, maintain_order=True)
         )
-        return replace(self, order=order.to_series().to_numpy().astype(np.int64))
+        return self.in_order(order.to_series().to_numpy().astype(np.int64))
+
+    def in_order(self, order: Array | None) -> Rows:
+        return replace(self, order=order, readers={**self.readers, **self.sorted_readers})
 
     def sort_key(self, key: str) -> tuple[Rows, Column, bool]:
         """The rows that can read the column, the column, and whether the largest goes first."""

@@ -86,6 +86,6 @@ def list_filters(nav: Navigator) -> None:
         [GridColumn("name"), GridColumn("filter", fill=True)],
         len(filters),
         filters.__getitem__,
-        lambda at: nav.set_filter(filters[at][1]),
+        lambda at: nav.set_filter(filters[at][1], is_typed=True),
         keys={"d": ("delete", delete)},
     )

@@ -17,8 +17,7 @@ from navigator.tui.state import Scope, State, Window
 
 @action("&", "Edit the filter", hint="filter", needs_trace=False)
 def edit_filter(nav: Navigator) -> None:
-    text = nav.state.filter_text if nav.ready else nav.first_filter
-    nav.ask_filter(text and f"{text} ")
+    nav.edit_filter()
 
 
 def _clause(nav: Navigator) -> str:
@@ -101,6 +100,6 @@ def undo(nav: Navigator) -> None:
 
 @action("U", "Show everything: no filter, picked events or time window")
 def show_everything(nav: Navigator) -> None:
-    if nav.state.scope.is_narrowed:
+    if nav.state.scope.is_narrowed or nav.state.scope.table_filter:
         nav.jobs.drop("filter")
         nav.set_scope(Scope(nav.model))

@@ -138,7 +138,7 @@ class Sheet:
         key = f"{name}:desc" if descending else name
         readers = {name: partial(reporting, read) for name, read in self.rows.readers.items()}
         order = replace(self.rows, readers=readers).sorted_by([key]).order
-        return Sheet(replace(self.asked, sort=(key,)), replace(self.rows, order=order))
+        return Sheet(replace(self.asked, sort=(key,)), self.rows.in_order(order))
 
     def events(self, row: int) -> Array:
         return self.rows.events(row)

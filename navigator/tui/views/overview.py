@@ -33,8 +33,8 @@ class OverviewView(View):
         self.panes = [self.page]
         self._about = self.state.scope
         """The scope that the findings are of."""
-        self._evidence: Scope | None = None
-        """The scope that Enter last made. The findings stay while it does, so that the next can be opened."""
+        self._typed_filters: int | None = None
+        """How many the user had typed when they opened a finding. The list stays until they type another."""
         self._found: Overview | None = None
         self._is_complete = False
         self._whole: Overview | None = None
@@ -50,9 +50,9 @@ class OverviewView(View):
     def load(self) -> None:
         scope = self.state.scope
         if not (scope.is_narrowed or self._about.is_narrowed):
-            self._about = scope
-        elif scope is not self._evidence:
-            self._about, self._found, self._is_complete = scope, None, False
+            self._about, self._typed_filters = scope, None
+        elif not scope.is_narrowed or self._typed_filters != self.nav.typed_filters:
+            self._about, self._found, self._is_complete, self._typed_filters = scope, None, False, None
             self.page.clear("Looking…")
         if not self._is_complete:
             self._check(self._about)
@@ -98,12 +98,15 @@ class OverviewView(View):
             rest = "Looking for more…" if is_running else self.cancelled_text
             verdict = f"{counted(len(found.findings), 'finding')} so far. {rest}"
         spans = ", ".join(f"{name} {duration_text(length_ns)}" for name, length_ns in found.longest_spans)
-        leads = [("Top spans", spans)] * bool(spans) + [("Next", words.first_step(self.model))]
+        leads = [("Top spans", spans)] * bool(spans)
+        # The hint goes by the whole trace, and a selection may have nothing there.
+        leads += [] if self.state.scope.is_narrowed else [("Next", words.first_step(self.model))]
         below = [*found.remarks, *leads] if self._is_complete else []
         self.page.show([*found.facts.lines, *self._scope_lines()], verdict, found.findings, below)
 
     def _scope_lines(self) -> list[tuple[str, str]]:
-        if self._about is not self.state.scope and self.state.scope is self._evidence:
+        scope = self.state.scope
+        if (self._about.as_filter, self._about.picked) != (scope.as_filter, scope.picked):
             about = "the selection before" if self._about.is_narrowed else "the whole trace"
             return [("Findings", f"Of {about}, not of the evidence that is selected.")]
         if not self._about.is_narrowed:
@@ -124,6 +127,12 @@ class OverviewView(View):
 
     def _open(self, _: int) -> None:
         if not (finding := self.page.finding):
+            has_findings = self._found is not None and self._found.findings
+            self.nav.say(
+                "Enter opens a finding; j and k move to one"
+                if has_findings
+                else "There is no finding to open"
+            )
             return
         about, evidence = self._about, finding.evidence
 
@@ -142,8 +151,8 @@ class OverviewView(View):
 
     def _go(self, evidence: Evidence, scope: Scope) -> None:
         nav = self.nav
+        self._typed_filters = nav.typed_filters
         if scope is not self.state.scope:
-            self._evidence = scope
             nav.set_scope(scope)
         self.state.remember("overview")
         if evidence.row >= 0:

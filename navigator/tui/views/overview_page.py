@@ -86,16 +86,25 @@ class OverviewPage(LineList):
         self._has_moved = True
         super().move_to(position)
 
+    def _is_at(self, position: int) -> bool:
+        """The cursor goes past the first or the last finding only for lines that do not fit with it."""
+        return bool(self._findings) and self.finding is self._findings[position]
+
     @action("j down", "Down")
     def down(self) -> None:
         if self.count:
             # A finding that is taller than the screen is read a line at a time.
             own = self._extent()
+            is_all_shown = self.top + self._page >= self.count
+            if self._is_at(-1) and (is_all_shown or self.top < own.start):
+                self.top += not is_all_shown
+                self.repaint()
+                return
             self.move_to(own.stop if len(own) <= self._page else self.cursor + 1)
 
     @action("k up", "Up")
     def up(self) -> None:
-        if self.count:
+        if self.count and not (self._is_at(0) and self.top == 0):
             self.cursor = max(self._extent().start - 1, 0)
             self.move_to(self._extent().start)
 

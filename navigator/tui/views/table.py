@@ -10,6 +10,7 @@ from textual.app import ComposeResult
 
 from decoders.base.arrays import Array
 from decoders.base.errors import UsageError
+from navigator.base.progress import Progress
 from navigator.base.units import counted
 from navigator.tables import Parameter, Question, Takes, all_tables
 from navigator.tui.actions import action
@@ -61,6 +62,13 @@ class TableView(View):
     def sheet(self) -> Sheet | None:
         return self._sheet
 
+    @property
+    def filterable_table(self) -> Question | None:
+        return self.asked if isinstance(self.asked, Question) and self.asked.table.has_own_columns else None
+
+    def _sheet_work(self, asked: Question | SqlQuery) -> Callable[[Progress], Sheet]:
+        return partial(Sheet.of, asked, partial(self.state.scope.selection, command=asked.words[0]))
+
     def take_settings(self, old: TableView) -> None:
         self.whole_row.display = old.whole_row.display
         if old._pending:
@@ -82,7 +90,7 @@ class TableView(View):
         elif self.asked and self._lacks_filter(self.asked):
             self.table.clear(_NEEDS_FILTER)
         elif self.asked:
-            work = partial(Sheet.of, self.asked, self.state.scope.selection)
+            work = self._sheet_work(self.asked)
             self.compute("Making the table", work, partial(self._show, row=row))
 
     def symbols_arrived(self) -> None:
@@ -91,7 +99,7 @@ class TableView(View):
         if self._loaded is not self.state.scope:
             self._sheet = None  # Or `load` would keep it, with its old names.
         elif self.asked and not self._lacks_filter(self.asked):
-            work = partial(Sheet.of, self.asked, self.state.scope.selection)
+            work = self._sheet_work(self.asked)
             self.jobs.start(
                 self, "Naming code", work, lambda sheet: self._show(sheet, self.table.cursor), aside=True
             )
@@ -133,7 +141,7 @@ class TableView(View):
             start_afresh()
             self.load()
             return
-        work = partial(Sheet.of, asked, self.state.scope.selection)
+        work = self._sheet_work(asked)
         self.jobs.start((self, "question"), "Making the table", work, done, failed=failed, cancelled=give_up)
 
     def _title(self) -> str:
@@ -145,11 +153,13 @@ class TableView(View):
     def _show(self, sheet: Sheet, row: int = 0) -> None:
         self._sheet, self.asked = sheet, sheet.asked
         self.table.caption = [(f"{counted(sheet.count, 'row')}  ", DIM), (self._title(), "")]
+        if own := self.state.scope.filter_of_table(sheet.asked.words[0]):
+            self.table.caption += [("  & ", KEY), (own, "")]
         remarks = [sentence(remark) for remark in (*sheet.rows.remarks, *sheet.rows.asides)]
         # A table that gives no reason for being empty has it among its remarks.
         is_explained = sheet.count or sheet.rows.empty
         self.table.empty_text = sentence(sheet.rows.empty) if is_explained else " ".join(remarks)
-        if self.state.scope.is_narrowed:
+        if self.state.scope.is_narrowed or own:
             self.table.empty_text += " U shows everything."
         layout = [GridColumn(column.title, right=sheet.is_numeric(column)) for column in sheet.columns]
         self.table.key_columns, self.table.sorted_by = sheet.key_columns, sheet.sorted_column
