@@ -50,6 +50,7 @@ def test_an_empty_selection_gets_no_verdict(text):
     assert "Nothing is selected, so nothing was checked." in etwnav("report", path, "-f", text).out
 
 
-def test_a_filter_without_packets_rules_out_no_drop():
-    unchecked, _ = reasons(shared("traces/pktmon.etl"), "-f", "index == 0")
+@pytest.mark.parametrize(("name", "text"), [("pktmon.etl", "index == 0"), ("pktmon-win11.etl", "id == 160")])
+def test_a_filter_without_the_packets_or_their_drops_rules_out_no_drop(name, text):
+    unchecked, _ = reasons(shared(f"traces/{name}"), "-f", text)
     assert unchecked["dropped packets"] == "not-selected"

@@ -27,16 +27,18 @@ _SAMPLED_EVENTS = 200
 def find(subject: Subject) -> list[Finding]:
     """One for each provider. They may tell of the same packets, so their counts are not added."""
     types = subject.model.timeline.types
-    is_read = np.array([kind.provider == frames.PKTMON and frames.carries_frame(kind) for kind in types])
-    found = _seen_by_pktmon(subject) if any(map(frames.is_drop, types)) else []
+    is_packet = np.array([kind.provider == frames.PKTMON and frames.carries_frame(kind) for kind in types])
+    is_any_drop = np.array(list(map(frames.is_drop, types)))
+    found = _seen_by_pktmon(subject) if is_any_drop.any() else []
     for provider, (name, ids) in _STACK_DROPS.items():
         is_drop = np.array([kind.provider == provider and kind.id in ids for kind in types])
-        is_read |= is_drop
+        is_any_drop |= is_drop
         if len(rows := subject.rows_of_types(is_drop)):
             text = f"provider_guid == {provider} and id in ({', '.join(map(str, ids))})"
             found.append(_logged_by_stack(subject.model, name, rows, text))
     # The stack's drop events have keywords of their own, so a trace with none of them proves nothing.
     if not found:
+        is_read = is_any_drop if is_any_drop.any() else is_packet
         if not is_read.any():
             raise NotCaptured("pktmon packets")
         subject.need_selected(subject.model.timeline.rows_of_types(is_read), "packets or their drops")
