@@ -11,10 +11,9 @@ from decoders.etl.layout import NO_ID
 from navigator.base.spelling import suggestion
 from navigator.graph.waiting.wakers import wakers_of
 from navigator.model import Model
-from navigator.query import compare
 from navigator.query.columns.origin import PROCESS
 from navigator.query.compare import Context, test_texts
-from navigator.query.own_columns import OwnColumn, OwnRows, own_numbers
+from navigator.query.own_columns import OwnColumn, OwnRows, own_numbers, own_times
 from navigator.query.selection import Selection
 from navigator.query.syntax import Test
 from navigator.system.labels import thread_label
@@ -45,9 +44,7 @@ def select_threads(selection: Selection, sums: Mapping[str, Array | None] | None
 
     columns = _thread_columns(model, np.arange(len(known)))
     for name, values in (sums or {}).items():
-        read = compare.duration if name.endswith("_ns") else compare.number
-        test = own_numbers(np.full(len(known), -1) if values is None else values, read=read)
-        columns |= dict.fromkeys((name, name.removesuffix("_ns")), OwnColumn(test))
+        columns |= _sum_columns(name, np.full(len(known), -1) if values is None else values)
     return OwnRows(
         columns,
         time_ns[known.since_row],
@@ -77,9 +74,6 @@ def select_waits(selection: Selection, waits: Waits, wakers: Callable[[], tuple[
         numbers, names = wakers()
         return take(test_texts(names, test), numbers, False)
 
-    def ready(context: Context, test: Test) -> Array:
-        return own_numbers(ready_ns(states, waits.piece), read=compare.duration)(context, test)
-
     def with_events(events: Array) -> Array:
         return np.any([take(events, rows, False) for rows in wait_events(states, waits.piece)], axis=0)  # type: ignore[no-any-return]
 
@@ -94,13 +88,15 @@ def select_waits(selection: Selection, waits: Waits, wakers: Callable[[], tuple[
         "sleep": _flag(lambda: is_sleep(model, waits)),
         "open": _flag(lambda: is_open(states, waits.piece)),
     }
-    for name, test in {
-        "start": own_numbers(waits.start_ns, read=compare.duration),
-        "duration": own_numbers(waits.duration_ns, read=compare.duration),
-        "ready": ready,
-    }.items():
-        columns |= dict.fromkeys((name, f"{name}_ns"), OwnColumn(test))
+    columns |= own_times("start", lambda: waits.start_ns) | own_times("duration", lambda: waits.duration_ns)
+    columns |= own_times("ready", lambda: ready_ns(states, waits.piece))
     return OwnRows(columns, waits.start_ns, waits.end_ns, with_events, with_text).passing(selection)
+
+
+def _sum_columns(name: str, values: Array) -> dict[str, OwnColumn]:
+    if name.endswith("_ns"):
+        return own_times(name.removesuffix("_ns"), lambda: values)
+    return {name: OwnColumn(own_numbers(values))}
 
 
 def _flag(read: Callable[[], Array]) -> OwnColumn:

@@ -15,6 +15,7 @@ from navigator.query.columns.time import utc_column
 from navigator.report.phrases import listed
 from navigator.report.profiler import PROFILER_PROVIDERS
 from navigator.system.capture import missing_capture
+from navigator.system.scheduling import left_out
 
 _SCHEDULER_FEATURES = {
     "switches": "context switches",
@@ -34,16 +35,11 @@ _KERNEL_FEATURES = {
     "registry": ("Registry/",),
 }
 """With the starts of their events' names."""
-_UNTELLING = ("Windows Kernel", "KernelTraceControl", *PROFILER_PROVIDERS)
+_UNTELLING = ("Windows Kernel", "KernelTraceControl", left_out.PROVIDER_NAME, *PROFILER_PROVIDERS)
 _UNSET_MODELS = ("system product name", "to be filled by o.e.m.")
 _LISTED_PROVIDERS = 3
-_BASE_BUILDS = {
-    18363: 18362,
-    **dict.fromkeys(range(19042, 19046), 19041),
-    **dict.fromkeys((22631, 22635), 22621),
-    **dict.fromkeys((26120, 26200, 26220), 26100),
-}
-"""Releases that an enablement package makes of an earlier build, which their BuildLab still names."""
+_ENABLED_BUILDS = 300
+"""An enablement package raises the build by less, as from 26100 to 26200, and leaves BuildLab as it was."""
 
 
 @dataclass(frozen=True)
@@ -138,7 +134,7 @@ def _machines(model: Model) -> list[Machine]:
         version, product = header.os_version, str(own.get("ProductName", ""))
         # Merging writes a new header, perhaps on another Windows, but keeps the record of the build.
         build = str(own.get("BuildLab", "")).partition(".")[0]
-        if build.isdecimal() and int(build) not in (header.build, _BASE_BUILDS.get(header.build)):
+        if build.isdecimal() and not 0 <= header.build - int(build) < _ENABLED_BUILDS:
             version = f"build {build}"
         made = str(own.get("SystemProductName", "")).strip()
         machines.append(

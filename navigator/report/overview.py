@@ -31,6 +31,7 @@ from navigator.report.finding import (
     TooShort,
 )
 from navigator.report.phrases import listed
+from navigator.system.scheduling.left_out import gap_rows
 from navigator.tables.shared.selected import selected_spans
 
 RANKING = "by the time that each held something up"
@@ -114,7 +115,9 @@ def _check(selection: Selection, so_far: Callable[[Overview], None]) -> Overview
         selection.progress(f"Looking for {kind.title}", done / len(kinds))
         found = _with_kind(found, kind, subject)
     return replace(
-        found, notes=[*found.notes, *subject.notes, *_notes(subject)], longest_spans=_longest_spans(subject)
+        found,
+        notes=[*found.notes, *_slice_notes(subject), *subject.notes, *_notes(subject)],
+        longest_spans=_longest_spans(subject),
     )
 
 
@@ -150,6 +153,11 @@ def _longest_spans(subject: Subject) -> list[tuple[str, int]]:
     return [
         (spans.names[at], int(longest_ns[at])) for at in largest(longest_ns, MOST_LISTED) if longest_ns[at]
     ]
+
+
+def _slice_notes(subject: Subject) -> list[str]:
+    is_slice = len(gap_rows(subject.model.timeline)) > 0
+    return ["This is a slice of a trace, so what it left out was not checked."] * is_slice
 
 
 def _notes(subject: Subject) -> list[str]:

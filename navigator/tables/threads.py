@@ -151,6 +151,7 @@ TABLE = Table(
     key=["machine", "tid", "index"],
     details="A filter picks threads: by their process, pid, tid or sums, or else by any of their events. "
     "Only its time range cuts the sums.",
+    has_own_columns=True,
     examples=[
         "etwnav threads lab.etl",
         'etwnav threads lab.etl -f "process == System and time in 0.1s..0.2s"',

@@ -188,6 +188,7 @@ TABLE = Table(
     parameters=[TID, Parameter("longest", Takes.COUNT, "Only the N longest, without mere sleep."), SLEEPS],
     details="In a filter, process, pid, tid, start, duration, ready, reason, waker, waker_tid, sleep and "
     "open are the wait's own, and a time range selects the waits that touch it, whole.",
+    has_own_columns=True,
     examples=[
         "etwnav waits lab.etl --longest 10",
         'etwnav waits lab.etl -f "process == System and duration > 5ms"',

@@ -120,5 +120,6 @@ TABLE = Table(
     variant_of="waits",
     chosen_by=[_BY],
     parameters=[_BY, TID, _LONGEST, SLEEPS],
+    has_own_columns=True,
     examples=["etwnav waits lab.etl --by reason", "etwnav waits lab.etl --by waker"],
 )

@@ -125,6 +125,7 @@ def test_a_real_slice_gives_no_thread_more_time_in_a_state_than_it_had(text, tmp
     assert (part <= whole).all()
     assert part[:, 1].sum() > 400_000_000
     assert "this slice has only some" in etwnav("threads", tmp_path / "slice.etl").err
+    assert "This is a slice" in etwnav("report", tmp_path / "slice.etl").out
     if "tid" in text:
         assert part[part[:, 0] == 5984, :3].tolist() == whole[whole[:, 0] == 5984, :3].tolist()
 
