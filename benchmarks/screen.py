@@ -101,16 +101,17 @@ def overview(path: str) -> dict[str, float]:
 
 
 def keys_during_overview(path: str) -> dict[str, float]:
-    """Opens and closes the filter prompt for as long as the findings are still coming."""
+    """Types a filter for as long as the findings are still coming, and times the echo of each key."""
     with _navigator(path) as terminal:
         terminal.wait_for("Looking")
-        delays = []
-        while _WHOLE_OVERVIEW.encode() not in terminal.seen:
-            pressed = terminal.elapsed()
-            os.write(terminal.descriptor, b"&")
-            delays.append(terminal.wait_for("Tab completes") - pressed)
-            os.write(terminal.descriptor, b"\r")
-            terminal.wait_for(" filter")
+        typed, delays = "zq", []
+        os.write(terminal.descriptor, b"&zq")
+        terminal.wait_for(typed)
+        while not delays or _WHOLE_OVERVIEW.encode() not in terminal.seen:
+            time.sleep(0.1)
+            typed, pressed = typed + "abcdefg"[len(typed) % 7], terminal.elapsed()
+            os.write(terminal.descriptor, typed[-1].encode())
+            delays.append(terminal.wait_for(typed[-4:]) - pressed)
         return {"median": statistics.median(delays), "worst": max(delays), "keys": len(delays)}
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -66,15 +67,13 @@ def make(selection: Selection, tid: int | None, longest: int | None, sleeps: boo
         if longest is not None and (unended := np.count_nonzero(is_open(states, waits.piece[behind]))):
             asides.append(f"a deadlock looks like sleep too: -f open lists the {unended:,} that never end")
 
-    last_read: list[tuple[Array, Waits]] = []
+    last_read = threading.local()
 
     def waits_at(at: Array) -> Waits:
         """All the columns of a batch ask for the same."""
-        found = next((own for positions, own in last_read if positions is at), None) or rows_of(
-            waits, order[at]
-        )
-        last_read[:] = [(at, found)]
-        return found
+        if getattr(last_read, "at", None) is not at:
+            last_read.at, last_read.waits = at, rows_of(waits, order[at])
+        return cast(Waits, last_read.waits)
 
     def of(read: Callable[[Waits], pl.Series | pl.DataFrame | Array]) -> Reader:
         return lambda at: read(waits_at(at))
@@ -110,6 +109,7 @@ def make(selection: Selection, tid: int | None, longest: int | None, sleeps: boo
         remarks=remarks if len(waits) else [],
         asides=asides,
         hidden=["meanwhile"] if has_ready_events(model) else ["ready_ns", "waker"],
+        reads_in_parallel=True,
     )
 
 

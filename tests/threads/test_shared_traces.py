@@ -154,3 +154,12 @@ def test_filters_take_the_columns_on_screen_and_say_what_they_cannot_cut():
 def test_the_path_to_an_interrupt_invents_no_wait():
     path = table("path", opened(shared("traces/dpc-isr-win7.etl")), to=200_000)
     assert "waiting" not in path["state"]
+
+
+def test_waits_read_in_parallel_are_the_same(monkeypatch):
+    model = opened(shared("traces/nic-stop.etl"))
+    expected = table("waits", model)
+    monkeypatch.setattr("navigator.tables.core.rows._BATCH_ROWS", 5)
+    monkeypatch.setenv("ETWNAV_THREADS", "3")
+    assert len(expected) > 20
+    assert table("waits", model).equals(expected)

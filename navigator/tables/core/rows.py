@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from decoders.base.arrays import Array, distinct
 from decoders.base.errors import UsageError
+from decoders.base.workers import in_parallel, thread_count
 from navigator.base.progress import Progress, silent
 from navigator.base.spelling import suggestion
 from navigator.base.value_types import ValueType
@@ -51,6 +53,8 @@ class Rows:
     """Finds by name a column that is not listed, such as a payload's field, for sorting and for SQL."""
     sorted_readers: Mapping[str, Reader] = field(default_factory=dict)
     """They replace others once the rows are sorted: a tree's indent is true only in the tree's order."""
+    reads_in_parallel: bool = False
+    """Whether threads may call the readers at once, which pays for millions of rows."""
     columns: Sequence[Column] = ()
     """The declared ones, unless the parameters decide them."""
     key: Sequence[str] = ()
@@ -123,6 +127,14 @@ class Rows:
             start, size = start + size, min(8 * size, _BATCH_ROWS)
 
     def _read(self, columns: Sequence[Column], positions: Array) -> pl.DataFrame:
+        import polars as pl
+
+        if not self.reads_in_parallel or len(positions) <= _BATCH_ROWS:
+            return self._read_part(columns, positions)
+        parts = np.array_split(positions, thread_count())
+        return pl.concat(in_parallel(partial(self._read_part, columns), parts))
+
+    def _read_part(self, columns: Sequence[Column], positions: Array) -> pl.DataFrame:
         import polars as pl
 
         readers = dict.fromkeys(self.readers[column.name] for column in columns)
