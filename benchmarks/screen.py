@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import os
 import pty
+import re
 import select
 import statistics
 import struct
@@ -17,8 +18,8 @@ from pathlib import Path
 
 _QUIET_S = 0.4
 _FIRST_SCREEN = "Captured"
-_WHOLE_OVERVIEW = "Next"
-"""The label of its last line, which comes when all kinds of findings have been checked."""
+_WHOLE_OVERVIEW = r"worst first|Nothing wrong|1 finding(?:\x1b|  )"
+"""The verdict, which comes when all kinds of findings have been checked."""
 
 
 class _Terminal:
@@ -30,12 +31,12 @@ class _Terminal:
     def elapsed(self) -> float:
         return time.perf_counter() - self.started
 
-    def wait_for(self, text: str) -> float:
+    def wait_for(self, pattern: str) -> float:
         """Until it is drawn anew. The time is from the process's start."""
         before = len(self.seen)
-        while self.seen.find(text.encode(), before) < 0:
+        while not re.search(pattern.encode(), self.seen[before:]):
             if not select.select([self.descriptor], [], [], 90)[0]:
-                raise TimeoutError(f"{text!r} never came")
+                raise TimeoutError(f"{pattern!r} never came")
             self.seen += os.read(self.descriptor, 1 << 16)
         return self.elapsed()
 
@@ -107,7 +108,7 @@ def keys_during_overview(path: str) -> dict[str, float]:
         typed, delays = "zq", []
         os.write(terminal.descriptor, b"&zq")
         terminal.wait_for(typed)
-        while not delays or _WHOLE_OVERVIEW.encode() not in terminal.seen:
+        while not delays or not re.search(_WHOLE_OVERVIEW.encode(), terminal.seen):
             time.sleep(0.1)
             typed, pressed = typed + "abcdefg"[len(typed) % 7], terminal.elapsed()
             os.write(terminal.descriptor, typed[-1].encode())
