@@ -111,3 +111,8 @@ def first_positions(keys: Array, count: int | None = None) -> Array:
     first = np.full(int(keys.max(initial=-1)) + 1 if count is None else count, len(keys))
     np.minimum.at(first, keys, np.arange(len(keys)))
     return np.where(first < len(keys), first, -1)
+
+
+def spread(count: int, most: int) -> Array:
+    """Up to `most` positions, evenly from the first of `count` to the last."""
+    return np.linspace(0, count - 1, min(count, most), dtype=np.int64)

@@ -21,7 +21,7 @@ def switch_gaps(model: Model, rows: Array, from_ns: int) -> Array:
         return np.zeros(0, GAP)
     kept, found = np.zeros(len(model.timeline), np.bool_), schedule(model)
     kept[rows] = True
-    runs, states, lane_starts = found.runs, found.states, model.timeline.lane_starts
+    runs, states = found.runs, found.states
     switches = np.flatnonzero(runs.row >= 0)
     is_kept = kept[runs.row[switches]]
     lanes, lanes_ns = _gaps(runs, switches, is_kept)
@@ -32,8 +32,7 @@ def switch_gaps(model: Model, rows: Array, from_ns: int) -> Array:
     threads, threads_ns = _gaps(states, *_switches_of_threads(model, states, kept))
     gaps = np.zeros(len(lanes) + len(threads), GAP)
     gaps["after_ns"], gaps["is_thread"][len(lanes) :] = np.r_[lanes_ns, threads_ns] - from_ns, 1
-    cpus = lanes - lane_starts[lane_starts.searchsorted(lanes, "right") - 1]
-    gaps["id"] = np.r_[cpus, model.inventory.threads.tid[threads]]
+    gaps["id"] = np.r_[model.timeline.cpu_of_lanes(lanes), model.inventory.threads.tid[threads]]
     return gaps
 
 

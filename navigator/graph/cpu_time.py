@@ -7,11 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from decoders.base.arrays import Array, distinct, groups, take
-from decoders.etl.layout import NO_ID
 from navigator.base.ownership import cached_on_owner
 from navigator.graph import kinds
 from navigator.graph.graph import Graph
-from navigator.system.labels import UNKNOWN_NAME, merge_labels, module_labels
+from navigator.system.labels import UNKNOWN_NAME, merge_labels, module_labels, thread_process_labels
 from navigator.system.scheduling.cpu_runs import IDLE, UNKNOWN, cpu_runs
 from navigator.system.system import System
 
@@ -121,13 +120,7 @@ def holders(system: System) -> Holders:
 
 def _thread_processes(system: System) -> tuple[Array, list[str]]:
     """As `process_labels`, by thread."""
-    inventory = system.inventory
-    names = [
-        inventory.process_names[process] if process >= 0 else UNKNOWN_NAME if pid == NO_ID else f"pid {pid}"
-        for process, pid in zip(
-            inventory.process_of_thread.tolist(), inventory.threads.pid.tolist(), strict=True
-        )
-    ]
+    names = [UNKNOWN_NAME if name is None else name for name in thread_process_labels(system)]
     return merge_labels(np.arange(len(names)), names)
 
 

@@ -143,6 +143,9 @@ class Timeline(Owner):
             lanes += self.lane_starts[self.machine_of_file[self.file[rows]]]
         return lanes
 
+    def cpu_of_lanes(self, lanes: Array) -> Array:
+        return np.asarray(lanes - self.lane_starts[self.lane_starts.searchsorted(lanes, "right") - 1])
+
     def process(self, rows: Array) -> Array:
         """A number for each event's machine and PID."""
         return self.machine(rows) << 32 | self.pid[rows]  # type: ignore[no-any-return]

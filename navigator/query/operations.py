@@ -9,15 +9,13 @@ import numpy as np
 
 from decoders.base.arrays import Array, take
 from decoders.etl.layout import NO_ID
-from decoders.schemas.status import STATUS_NAMES
-from navigator.query import compare
 from navigator.query.columns import COLUMNS
 from navigator.query.columns.io import PATH
 from navigator.query.columns.origin import PROCESS
 from navigator.query.compare import Context, note_if_absent, test_texts
-from navigator.query.own_columns import OwnColumn, OwnRows, own_codes, own_numbers, own_times
+from navigator.query.own_columns import OwnColumn, OwnRows, own_codes, own_numbers, own_statuses, own_times
 from navigator.query.selection import Selection
-from navigator.query.syntax import Comparison, Test, Word
+from navigator.query.syntax import Comparison, Test
 from navigator.system.descriptions import file_name
 from navigator.system.io.combined import all_io, issuing_processes
 from navigator.system.io.operations import KIND_NAMES, LEVEL_NAMES, LEVEL_OF_KIND
@@ -54,10 +52,6 @@ def select_operations(selection: Selection, only: Collection[str] | None = None)
     def logged_file(_: Context, test: Test) -> Array:
         return take(test_texts(io.logged_paths, test), own.file, False)
 
-    def status(word: Word) -> compare.Number:
-        code = STATUS_NAMES["ntstatus"].number_named(word.text)
-        return compare.number(word) if code is None else code
-
     columns = {
         "file": OwnColumn(file),
         "path": OwnColumn(file),
@@ -80,7 +74,7 @@ def select_operations(selection: Selection, only: Collection[str] | None = None)
         "offset": OwnColumn(own_numbers(own.offset)),
         "bytes": OwnColumn(own_numbers(own.bytes)),
         "disk": OwnColumn(own_numbers(own.disk)),
-        "status": OwnColumn(own_numbers(own.status, read=status)),
+        "status": own_statuses(own.status),
     }
     return OwnRows(
         columns if only is None else {name: columns[name] for name in only},

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from decoders.base.arrays import Array, take
+from decoders.schemas.status import STATUS_NAMES
 from navigator.base.spelling import suggestion
 from navigator.query import compare
 from navigator.query.columns import COLUMN_PREFIX, COLUMNS, column_names, find_column
@@ -36,6 +37,16 @@ class OwnColumn(NamedTuple):
 
 def own_numbers(values: Array, missing: int = -1, read: Callable[[Word], Number] = compare.number) -> OwnTest:
     return lambda _, test: test_integers(values, test, read) & (values != missing)
+
+
+def own_statuses(values: Array) -> OwnColumn:
+    """NTSTATUS codes, each asked for by its name or its number."""
+
+    def code(word: Word) -> Number:
+        named = STATUS_NAMES["ntstatus"].number_named(word.text)
+        return compare.number(word) if named is None else named
+
+    return OwnColumn(own_numbers(values, read=code))
 
 
 def own_times(name: str, values_ns: Callable[[], Array], missing: int = -1) -> dict[str, OwnColumn]:

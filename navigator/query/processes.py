@@ -7,12 +7,11 @@ from functools import cache
 import numpy as np
 
 from decoders.base.arrays import Array, take
-from decoders.schemas.status import STATUS_NAMES
 from navigator.query.columns.origin import PROCESS
-from navigator.query.compare import Context, Number, note_if_absent, number, test_texts
-from navigator.query.own_columns import OwnColumn, OwnRows, own_codes, own_numbers, own_times
+from navigator.query.compare import Context, note_if_absent, test_texts
+from navigator.query.own_columns import OwnColumn, OwnRows, own_codes, own_numbers, own_statuses, own_times
 from navigator.query.selection import Selection
-from navigator.query.syntax import Comparison, Test, Word
+from navigator.query.syntax import Comparison, Test
 from navigator.system.process_list import CpuTimes, cpu_times, process_list, processes_of_events
 
 _NEVER_NS = np.iinfo(np.int64).min
@@ -54,10 +53,6 @@ def select_processes(selection: Selection) -> Array:
         passing = own_numbers(own.first_row)
         return all(test.operator == "==" and passing(context, test).any() for test in node.tests)
 
-    def exit_code(word: Word) -> Number:
-        code = STATUS_NAMES["ntstatus"].number_named(word.text)
-        return number(word) if code is None else code
-
     def exited(context: Context, test: Test) -> Array:
         codes = own_codes("truth value", ("false", "true"), lambda: own.has_exited.astype(np.int8))
         return codes.test(context, test) if test.operator else own.has_exited
@@ -83,7 +78,7 @@ def select_processes(selection: Selection) -> Array:
                 "source", ("switches", "samples"), lambda: np.where(times().ns < 0, -1, times().is_estimate)
             ),
         ),
-        **dict.fromkeys(("exit", "exit_code"), OwnColumn(own_numbers(own.exit_code, read=exit_code))),
+        **dict.fromkeys(("exit", "exit_code"), own_statuses(own.exit_code)),
         "exited": OwnColumn(exited, is_sparse=False),
         "machine": OwnColumn(own_numbers(own.machine)),
         "depth": OwnColumn(_refuse_depth),

@@ -44,6 +44,7 @@ STRING: /"([^"]|"")*"|'([^']|'')*'/
 %ignore /\s+/
 """
 
+_OR = re.compile(r"\bor\b|\|\|", re.IGNORECASE)
 _PLAIN_VALUE = re.compile(r"[\w#@:/+‥-]+(\.[\w#@:/+-]+)*")
 _PLAIN_NAME = re.compile(r"(?!(not|and|or|in)\b)[^\W\d][\w.]*", re.IGNORECASE)
 
@@ -118,6 +119,12 @@ def quote(value: object) -> str:
     """A value as filter text. Within quotes a backslash is itself, and a quote is written twice."""
     text = str(value)
     return text if _PLAIN_VALUE.fullmatch(text) else '"' + text.replace('"', '""') + '"'
+
+
+def all_of(*filters: str) -> str:
+    """The filters that are not empty, joined by `and`."""
+    given = [text for text in filters if text.strip()]
+    return " and ".join(f"({text})" if given[1:] and _OR.search(text) else text for text in given)
 
 
 def quote_name(name: str) -> str:

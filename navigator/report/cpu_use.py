@@ -11,7 +11,7 @@ from navigator.model import Model
 from navigator.query.syntax import tested_names
 from navigator.report.finding import Evidence, NotCaptured, NotSelected, Subject
 from navigator.report.profiler import is_profiler
-from navigator.system.labels import thread_process_label
+from navigator.system.labels import thread_process_labels
 from navigator.system.scheduling.cpu_runs import cpu_runs
 from navigator.system.scheduling.states import has_switches
 from navigator.system.stacks.samples import sample_weights_ns
@@ -94,7 +94,7 @@ def _in_rundown(subject: Subject, runs: Runs) -> Array:
 @cached_on_owner
 def process_names(model: Model) -> list[str]:
     """By thread. Empty where the trace does not say whose it is."""
-    return [thread_process_label(model, thread) or "" for thread in range(len(model.inventory.threads))]
+    return [name or "" for name in thread_process_labels(model)]
 
 
 def estimate_remark(model: Model, machine: int) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,9 +14,9 @@ from navigator.base.units import duration_text
 from navigator.model import Model
 from navigator.query import Selection
 from navigator.query.evaluate import has_only_time_tests
+from navigator.query.syntax import all_of
 from navigator.report.profiler import Profiler, profiler_of
 
-_OR = re.compile(r"\bor\b|\|\|", re.IGNORECASE)
 MOST_LISTED = 3
 """Of one kind, so that one cause does not fill the list."""
 
@@ -173,9 +172,3 @@ class Subject:
         """A filter for some events, which names the profiler only if it logged one of the candidate rows."""
         own = self.profiler.events
         return all_of(text, self.profiler.others) if own is not None and own[candidates].any() else text
-
-
-def all_of(*filters: str) -> str:
-    """The filters that are not empty, joined by `and`."""
-    given = [text for text in filters if text.strip()]
-    return " and ".join(f"({text})" if given[1:] and _OR.search(text) else text for text in given)

@@ -16,7 +16,8 @@ from navigator.graph.activity_names import CORRELATION
 from navigator.inputs.command_line import command_line
 from navigator.model import Model
 from navigator.query import Selection
-from navigator.report.finding import Subject, all_of
+from navigator.query.syntax import all_of
+from navigator.report.finding import Subject
 from navigator.report.findings import long_calls
 from navigator.report.findings.errors import ERRORS, error_types
 from navigator.report.findings.tails import MOST_UNMATCHED

@@ -6,6 +6,7 @@ import numpy as np
 
 from decoders.base.arrays import Array
 from decoders.etl.layout import NO_ID
+from navigator.base.ownership import cached_on_owner
 from navigator.system.system import System
 
 UNKNOWN_NAME = "unknown"
@@ -45,6 +46,11 @@ def thread_process_label(system: System, thread: int) -> str | None:
     inventory = system.inventory
     process, pid = inventory.process_of_thread[thread], inventory.threads.pid[thread]
     return inventory.process_names[process] if process >= 0 else None if pid == NO_ID else f"pid {pid}"
+
+
+@cached_on_owner
+def thread_process_labels(system: System) -> list[str | None]:
+    return [thread_process_label(system, thread) for thread in range(len(system.inventory.threads))]
 
 
 def thread_label(system: System, thread: int) -> str:

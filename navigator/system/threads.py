@@ -51,7 +51,7 @@ def _all_threads(timeline: Timeline) -> Threads:
     for tids, rows, logged in (
         (kernel.switches.new_tid, kernel.switches.rows, kernel.switches.rows),
         (kernel.switches.old_tid, kernel.switches.rows, kernel.switches.rows),
-        (compact.old_tid, rows_near(timeline, compact), compact.rows),
+        (compact.old_tid, rows_near(timeline, compact.time_ns), compact.rows),
         (kernel.readies.tid, kernel.readies.rows, kernel.readies.rows),
         (timeline.tid[kernel.samples.rows], kernel.samples.rows, kernel.samples.rows),
     ):

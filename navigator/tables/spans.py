@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from decoders.base.arrays import Array, largest, take
+from decoders.base.arrays import Array, largest, spread, take
 from navigator.base.ownership import cached_on_owner
 from navigator.base.series import nullable, texts_at
 from navigator.base.value_types import ValueType
@@ -73,7 +73,7 @@ def make(selection: Selection, slowest: int | None) -> Rows:
         "fields": lambda at: merged_fields(model, events_of(at)),
         "about": about,
     }
-    sampled = np.linspace(0, len(which) - 1, min(len(which), _SAMPLED_SPANS), dtype=np.int64)
+    sampled = spread(len(which), _SAMPLED_SPANS)
     is_shown = {"end_ns": (start < 0).any(), "about": (headline_events(model, events_of(sampled)) >= 0).any()}
     is_shown["depth"] = is_shown["self_ns"] = np.bool_(_seem_to_nest(model))
     return Rows(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import deque
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,6 +15,7 @@ from navigator.graph import kinds
 from navigator.index.row_set import RowSet
 from navigator.model import Model
 from navigator.query import Selection, select, select_spans
+from navigator.query.syntax import all_of
 from navigator.system.bookkeeping import ordinary_events
 from navigator.tui.neighbours import node_under
 
@@ -37,7 +37,6 @@ ViewName = Literal[
 Window = tuple[int, int]
 """Start and end in ns, both included."""
 
-_OR = re.compile(r"\bor\b|\|\|", re.IGNORECASE)
 _UNDO_STEPS = 50
 _HISTORY_STEPS = 500
 
@@ -190,7 +189,7 @@ def both(first: str, second: str) -> str:
     """Two filters joined by `and`. Either may be empty."""
     if not first.strip() or not second.strip():
         return first.strip() or second.strip()
-    return " and ".join(f"({text})" if _OR.search(text) else text for text in (first, second))
+    return all_of(first, second)
 
 
 @dataclass(frozen=True)

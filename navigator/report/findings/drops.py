@@ -6,7 +6,7 @@ from collections import Counter
 
 import numpy as np
 
-from decoders.base.arrays import Array
+from decoders.base.arrays import Array, spread
 from navigator.base.units import counted
 from navigator.model import Model
 from navigator.query import Selection
@@ -71,7 +71,7 @@ def _logged_by_stack(model: Model, name: str, rows: Array, text: str) -> Finding
     count = len(rows)
     if model.payloads.types_with("PacketCount"):
         count = int(column_named(model, "PacketCount").values(model, rows).fill_null(1).sum())
-    sample = rows[np.linspace(0, len(rows) - 1, min(len(rows), _SAMPLED_EVENTS)).astype(np.int64)].tolist()
+    sample = rows[spread(len(rows), _SAMPLED_EVENTS)].tolist()
     reasons = [
         field_text(model, row, "Reason") if "Reason" in model.payloads.schema(row).paths else ""
         for row in sample

@@ -6,7 +6,7 @@ from collections import Counter
 
 import numpy as np
 
-from decoders.base.arrays import Array, groups
+from decoders.base.arrays import Array, groups, spread
 from navigator.base.units import counted
 from navigator.graph.activity_names import CORRELATION
 from navigator.model import Model
@@ -57,7 +57,7 @@ def find(subject: Subject) -> list[Finding]:
 
 def _finding(model: Model, rows: Array, text: str) -> Finding:
     schema, count = model.payloads.schema(int(rows[0])), len(rows)
-    sample = rows[np.linspace(0, count - 1, min(count, _SAMPLED_EVENTS)).astype(np.int64)].tolist()
+    sample = rows[spread(count, _SAMPLED_EVENTS)].tolist()
     gists = [(model.payloads.schema(row).name, _gist(model, row)) for row in sample]
     (name, gist), repeats = Counter(gists).most_common(1)[0]
     # .NET logs every exception at this level, as it is thrown.

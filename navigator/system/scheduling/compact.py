@@ -123,6 +123,6 @@ def _entries(timeline: Timeline, rows: Array, data: Array, starts: Array, sizes:
     )
 
 
-def rows_near(timeline: Timeline, switches: CompactSwitches) -> Array:
-    """For each switch, the last event up to its time, of any machine. Threads are told apart by rows."""
-    return np.maximum(timeline.time_ns.searchsorted(switches.time_ns, "right") - 1, 0)
+def rows_near(timeline: Timeline, time_ns: Array) -> Array:
+    """For each moment, the last event up to it, of any machine. Threads are told apart by rows."""
+    return np.maximum(timeline.time_ns.searchsorted(time_ns, "right") - 1, 0)

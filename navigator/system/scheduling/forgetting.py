@@ -6,6 +6,7 @@ import numpy as np
 
 from decoders.base.tables import rows_of
 from navigator.system.inventory import Inventory
+from navigator.system.scheduling.compact import rows_near
 from navigator.system.scheduling.layer import PIECES_PER_TURN, State, ThreadStates
 from navigator.system.scheduling.left_out import Gaps
 from navigator.system.threads import thread_numbers
@@ -20,7 +21,7 @@ def forget_gaps(inventory: Inventory, states: ThreadStates, gaps: Gaps) -> None:
     timeline, machines = inventory.timeline, inventory.timeline.machine(gaps.row)
     has_none = (np.diff(states.offsets) == 2 * PIECES_PER_TURN) & np.isin(inventory.threads.machine, machines)
     gaps, machines = rows_of(gaps, gaps.is_thread), machines[gaps.is_thread]
-    near = np.maximum(timeline.time_ns.searchsorted(gaps.time_ns, "right") - 1, 0)
+    near = rows_near(timeline, gaps.time_ns)
     threads = thread_numbers(timeline, inventory.threads, gaps.id, near, machines)
     threads, time_ns = threads[threads >= 0], gaps.time_ns[threads >= 0]
     first_ns, last_ns = (

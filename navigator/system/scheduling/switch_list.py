@@ -74,7 +74,7 @@ def without_repeats(timeline: Timeline, rows: Array, time_ns: Array, source: Arr
 def _compact(inventory: Inventory, may_have_lost_batches: bool) -> SwitchList:
     timeline = inventory.timeline
     found = compact_switches(timeline)
-    near, lane = rows_near(timeline, found), _lanes(timeline, found.rows)
+    near, lane = rows_near(timeline, found.time_ns), _lanes(timeline, found.rows)
     new_thread = np.full(len(near), AS_NEIGHBOUR, np.int32)
     if may_have_lost_batches:
         for _, at in groups(lane):

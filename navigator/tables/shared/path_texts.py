@@ -169,8 +169,7 @@ def _lanes(model: Model, path: Path) -> Array:
 
 
 def cpu_names(model: Model, lanes: Array) -> list[str]:
-    starts = model.timeline.lane_starts
-    return [f"CPU {cpu}" for cpu in (lanes - starts[starts.searchsorted(lanes, "right") - 1]).tolist()]
+    return [f"CPU {cpu}" for cpu in model.timeline.cpu_of_lanes(lanes).tolist()]
 
 
 def _holders(model: Model, path: Path) -> tuple[Shares, list[str]]:

@@ -9,13 +9,12 @@ import numpy as np
 from decoders.base.arrays import Array, take
 from decoders.base.errors import UsageError
 from decoders.etl.layout import NO_ID
-from navigator.base.ownership import cached_on_owner
 from navigator.base.series import nullable, texts_at
 from navigator.base.units import counted, duration_text
 from navigator.base.value_types import ValueType
 from navigator.model import Model
 from navigator.system.capture import missing_capture
-from navigator.system.labels import thread_process_label
+from navigator.system.labels import thread_process_labels
 from navigator.system.scheduling.left_out import gap_rows
 from navigator.system.scheduling.states import has_switches, schedule
 from navigator.tables import Column
@@ -41,12 +40,7 @@ def pids(model: Model, threads: Array) -> pl.Series:
 
 
 def processes(model: Model, threads: Array) -> pl.Series:
-    return texts_at(_process_labels(model), threads)
-
-
-@cached_on_owner
-def _process_labels(model: Model) -> list[str | None]:
-    return [thread_process_label(model, thread) for thread in range(len(model.inventory.threads))]
+    return texts_at(thread_process_labels(model), threads)
 
 
 def threads_with_tid(model: Model, tid: int) -> Array:

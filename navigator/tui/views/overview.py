@@ -10,7 +10,8 @@ from textual.app import ComposeResult
 
 from navigator.base.progress import Progress
 from navigator.base.units import counted, duration_text
-from navigator.report.finding import Evidence, all_of
+from navigator.query.syntax import all_of
+from navigator.report.finding import Evidence
 from navigator.report.overview import Overview, overview
 from navigator.tables.core.question import parse_question
 from navigator.tui import words

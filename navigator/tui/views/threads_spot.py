@@ -28,10 +28,6 @@ class Spot:
     def at(cls, model: Model, thread: int, time_ns: int) -> Spot:
         return cls(model, thread, int(thread_states(model).at(np.array([thread]), np.array([time_ns]))[0]))
 
-    @classmethod
-    def of_piece(cls, model: Model, piece: int) -> Spot:
-        return cls(model, int(thread_states(model).owner(np.array([piece]))[0]), piece)
-
     @property
     def state(self) -> State:
         return State(thread_states(self.model).state[self.piece])
