@@ -5,7 +5,8 @@ from importlib import import_module
 from navigator.cli.app import DECLARED, Command
 
 _MODULES = [
-    f"{__name__}.{name}" for name in ("navigate", "info", "chain", "tables", "sql", "files", "schemas")
+    f"{__name__}.{name}"
+    for name in ("navigate", "report", "info", "chain", "tables", "sql", "files", "schemas")
 ]
 
 

@@ -1,8 +1,6 @@
 """The commands that open the navigator or, with no terminal, print the report."""
 
-import json
 import sys
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -12,18 +10,13 @@ from decoders.base.errors import FileError
 from navigator.base.cache import stored_file
 from navigator.cli.app import command
 from navigator.cli.call import Call
-from navigator.cli.output import progress_bar, say, warn
+from navigator.cli.output import progress_bar, warn
 from navigator.index.store import key_of
 
 Ascii = Annotated[
     bool, typer.Option("--ascii", help="Draw with ASCII only. Automatic where the terminal is not UTF-8.")
 ]
 Force = Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")]
-
-
-class ReportFormat(StrEnum):
-    text = "text"
-    json = "json"
 
 
 @command("open", "etwnav lab.etl", "etwnav open lab.etl --cpu 4 --keyword 0x4")
@@ -34,6 +27,8 @@ def navigate(call: Call, ascii_only: Ascii = False) -> None:
     """
     # Textual draws on stderr.
     if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)):
+        from navigator.cli.commands.report import report
+
         report(call)
         return
     inputs, text = call.inputs, call.text
@@ -78,18 +73,3 @@ def demo(
     except OSError as error:
         raise FileError(f"cannot write {write or 'the demo trace'}: {error.strerror}") from error
     navigate(Call([path]), ascii_only)
-
-
-@command("report", "etwnav report lab.etl", "etwnav report lab.etl --format json")
-def report(
-    call: Call,
-    format: Annotated[
-        ReportFormat, typer.Option(case_sensitive=False, help="How to print the report.")
-    ] = ReportFormat.text,
-) -> None:
-    """Say what was captured and what is wrong in it, worst first, with the commands that dig in."""
-    from navigator.report.formats import report_object, report_text
-
-    with call.working() as selection:
-        text = report_text(selection) if format == "text" else json.dumps(report_object(selection), indent=2)
-    say(*text.rstrip("\n").split("\n"))
