@@ -8,6 +8,7 @@ import errno
 import functools
 import os
 import shutil
+import struct
 import sys
 import tempfile
 import time
@@ -21,16 +22,24 @@ from decoders.base.errors import FileError, UsageError
 from navigator.base.folders import cache_dir
 
 KINDS = ("index", "unpacked", "demo", "symbols")
-"""The subfolders. Nothing else in the cache folder is ours to count or delete."""
+"""The subfolders. Nothing else in the cache folder is counted or deleted."""
 
 DEFAULT_CAP_GB = 20
 _ABANDONED_SECONDS = 3600
 _IN_USE_SECONDS = 600
+_RECOUNT_SECONDS = 60
+"""A tally misses what comes without a call of `trim`, such as symbols, so it is trusted no longer."""
+_LOCK_SECONDS = 10
+_TALLY = struct.Struct("<ddd")
+"""The cache's bytes, when it was last listed, and the cap at that time."""
+_FEW_ENTRIES = 100
 _BLOCK_BYTES = 1 << 20
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 _in_use: set[Path] = set()
 """The stored files that this process reads by name."""
+_sole_use: dict[Path, int] = {}
+"""Those of them that were idle or new when it took them, each with the time of use that it gave them."""
 
 
 @dataclass(frozen=True)
@@ -79,13 +88,42 @@ def is_stored(path: Path) -> bool:
     return path in _in_use
 
 
+@contextlib.contextmanager
+def brief_use() -> Iterator[None]:
+    """The stored files that the block takes may be dropped right after it, unless another process has them.
+
+    Otherwise a run over many archives would keep all that it unpacks, whatever the cap.
+    """
+    before = set(_in_use)
+    try:
+        yield
+    finally:
+        for path in _in_use - before:
+            _in_use.discard(path)
+            with contextlib.suppress(OSError):
+                if _sole_use.pop(path, None) == path.stat().st_mtime_ns:
+                    os.utime(path, (time.time() - _IN_USE_SECONDS - 1,) * 2)
+
+
+@functools.cache
+def _names_in(folder: Path) -> dict[str, str]:
+    """By key. The folder is listed once: what another process adds later is merely made again."""
+    return {path.name.rsplit(".", 2)[0]: path.name for path in folder.glob("*.*.etl")}
+
+
 def _stored_in(folder: Path, key: str, write: Callable[[Path], object]) -> Path:
     """A file's name ends in its CRC."""
-    for path in folder.glob(f"{key}.*.etl"):
+    folder = folder.absolute()
+    if known := _names_in(folder).get(key):
         with contextlib.suppress(OSError):
-            if path.name == _checked_name(key, path):
-                touch(path)
-                return path.absolute()
+            path = folder / known
+            was_idle = time.time() - path.stat().st_mtime > _IN_USE_SECONDS
+            touch(path)  # Before the long check, so that no other process drops it meanwhile.
+            if known == _checked_name(key, path):
+                if was_idle:
+                    _sole_use[path] = path.stat().st_mtime_ns
+                return path
+            path.unlink()
     name = ""
     try:
         with atomic_file(folder / key, private=True, final_name=lambda: name) as partial:
@@ -98,7 +136,10 @@ def _stored_in(folder: Path, key: str, write: Callable[[Path], object]) -> Path:
     except PermissionError:  # Windows keeps the copy that another process has made and is reading.
         if not name or name != _checked_name(key, folder / name):
             raise
-    return (folder / name).absolute()
+    path, _names_in(folder)[key] = folder / name, name
+    _sole_use[path] = path.stat().st_mtime_ns
+    trim(keep=path)
+    return path
 
 
 def _checked_name(key: str, path: Path) -> str:
@@ -158,16 +199,44 @@ def remove(entry: Entry) -> bool:
 
 
 def trim(keep: Path) -> None:
-    """Removes what killed processes left half-written, then the oldest entries until the rest fit the cap."""
+    """Counts this new file, and holds the cache to its cap.
+
+    All processes add to one tally of the cache's size, and the cache is listed only when that passes the cap
+    or has grown old. So a new file costs the same however many there are.
+    """
+    from filelock import FileLock
+
+    cap, tally = cap_bytes(), cache_dir() / "size"
+    lock = FileLock(f"{tally}.lock", _LOCK_SECONDS, mode=0o600, poll_interval=0.002, preserve_lock_file=True)
+    try:
+        # It is rewritten in place, since a file system may flush one that is emptied or replaced.
+        with lock, os.fdopen(os.open(tally, os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file:
+            size, counted_at, counted_for = _TALLY.unpack(file.read(_TALLY.size).ljust(_TALLY.size, b"\0"))
+            size += keep.stat().st_size
+            is_fresh = 0 <= time.time() - counted_at < _RECOUNT_SECONDS and counted_for == cap
+            if size > cap or not is_fresh:
+                size, counted_at = _drop_oldest(keep, cap), time.time()
+            file.seek(0)
+            file.write(_TALLY.pack(size, counted_at, cap))
+    except OSError:
+        _drop_oldest(keep, cap)
+
+
+def _drop_oldest(keep: Path, cap: int) -> int:
+    """Removes what killed processes left half-written, then entries until the rest fit. Returns its size."""
     found, now = entries(), time.time()
-    excess = sum(entry.size for entry in found) - cap_bytes()
+    size = sum(entry.size for entry in found)
+    # A large cache that was left quite full would be listed again for the very next file.
+    goal = cap - cap // 16 if size > cap and len(found) > _FEW_ENTRIES else cap
     for entry in found:
         age = now - entry.used
         if entry.path.suffix == PARTIAL_SUFFIX:
             due = age > _ABANDONED_SECONDS
+        elif size <= goal or entry.path.absolute() == keep.absolute():
+            due = False
         else:
             # An index survives its removal while mapped, but an unpacked trace is read by name.
-            idle = entry.kind == "index" or (age > _IN_USE_SECONDS and entry.path.absolute() not in _in_use)
-            due = excess > 0 and entry.path != keep and idle
+            due = entry.kind == "index" or (age > _IN_USE_SECONDS and entry.path.absolute() not in _in_use)
         if due and remove(entry):
-            excess -= entry.size
+            size -= entry.size
+    return size
