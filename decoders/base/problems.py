@@ -17,6 +17,10 @@ DESCRIPTIONS = {
     "damaged_records": "Stretches of unreadable records were skipped.",
     "bad_extended_data": "Events have unreadable extended data, which is shown as payload.",
     "unknown_clock": "The header names no usable clock, so times assume 100 ns ticks.",
+    "several_captures": (
+        "These files are not of one capture, yet are shown as one trace, which mixes their figures. "
+        "etwnav batch takes each on its own, and etwnav compare sets two side by side."
+    ),
     "skipped_files": "Files were left out.",
     "schema_files": "Schemas could not be read, so their events stay undecoded.",
     "undecoded": "Events have no schema, and so no names or fields.",

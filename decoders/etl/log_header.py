@@ -13,6 +13,8 @@ HEAD_SIZE = layout.BUFFER_HEADER_SIZE + 0x10000
 """This much of a file's start always holds its whole first record."""
 
 EVENT_TRACE_FILE_MODE_CIRCULAR = 0x2
+EVENT_TRACE_FILE_MODE_NEWFILE = 0x8
+EVENT_TRACE_PRIVATE_LOGGER_MODE = 0x800
 EVENT_TRACE_USE_KBYTES_FOR_SIZE = 0x2000
 EVENT_TRACE_RELOG_MODE = 0x10000
 _SYSTEM_HEADER_SIZE = 32
@@ -68,10 +70,24 @@ class LogHeader:
         return bool(self.mode & EVENT_TRACE_RELOG_MODE)
 
     @property
+    def rolls_over(self) -> bool:
+        """Whether the session goes on in a new file when this one is full."""
+        return bool(self.mode & EVENT_TRACE_FILE_MODE_NEWFILE)
+
+    @property
+    def private(self) -> bool:
+        """Whether the session ran inside a process. Each process then writes a file of its own."""
+        return bool(self.mode & EVENT_TRACE_PRIVATE_LOGGER_MODE)
+
+    @property
+    def max_file_bytes(self) -> int:
+        """Zero where there is no limit."""
+        return self.max_file_mb << (10 if self.mode & EVENT_TRACE_USE_KBYTES_FOR_SIZE else 20)
+
+    @property
     def buffers_expected(self) -> int:
         """How many the file should hold, or 0 where the header cannot say: unclosed or wrapped."""
-        most_bytes = self.max_file_mb << (10 if self.mode & EVENT_TRACE_USE_KBYTES_FOR_SIZE else 20)
-        wrapped = self.circular and self.buffers_written * self.buffer_size > most_bytes
+        wrapped = self.circular and self.buffers_written * self.buffer_size > self.max_file_bytes
         return 0 if wrapped or not self.end_filetime else self.buffers_written
 
 

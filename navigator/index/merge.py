@@ -12,17 +12,15 @@ from decoders.base.arrays import Array, take
 from decoders.base.intern import Interner
 from decoders.base.ordering import merge_ordered
 from decoders.base.tables import array_record, extended
-from decoders.etl.clock import SECOND_NS, Clock
+from decoders.etl.clock import Clock
 from decoders.etl.event_type import EventType
 from decoders.etl.kernel_tables import KernelTables
 from decoders.etl.log_header import LogHeader
 from decoders.etl.scan import EventColumns, kernel_rows
 from navigator.index.scan_layer import ScanLayer, TraceFile, narrow
 from navigator.index.store import Layer
+from navigator.inputs.boots import same_boot, same_counter
 
-_FILETIME_SECOND = 10**7
-_BOOT_SLACK = 2 * _FILETIME_SECOND
-"""Windows moves its boot time when the wall clock is adjusted."""
 _MOST_NS = 2**61
 
 
@@ -43,7 +41,7 @@ class MergeLayer(Layer):
 
 def machines_of(headers: Sequence[LogHeader]) -> list[int]:
     """A number for each file, shared by the files of one boot of one machine."""
-    firsts = [next(i for i, other in enumerate(headers) if _same_boot(header, other)) for header in headers]
+    firsts = [next(i for i, other in enumerate(headers) if same_boot(header, other)) for header in headers]
     return [sorted(set(firsts)).index(first) for first in firsts]
 
 
@@ -55,7 +53,7 @@ def clocks_of(headers: Sequence[LogHeader]) -> list[tuple[Clock, int]]:
     zero = min(header.start_filetime for header in headers)
     clocks = []
     for header in headers:
-        peers = [other for other in headers if _same_boot(header, other) and _same_counter(header, other)]
+        peers = [other for other in headers if same_boot(header, other) and same_counter(header, other)]
         anchor = min(peers, key=lambda other: other.start_filetime)
         clocks.append((anchor.clock, min((anchor.start_filetime - zero) * 100, _MOST_NS)))
     return clocks
@@ -63,18 +61,6 @@ def clocks_of(headers: Sequence[LogHeader]) -> list[tuple[Clock, int]]:
 
 def merged_types(files: Sequence[TraceFile]) -> dict[EventType, int]:
     return {kind: i for i, kind in enumerate(dict.fromkeys(kind for file in files for kind in file.types))}
-
-
-def _same_counter(a: LogHeader, b: LogHeader) -> bool:
-    return (a.clock_name, a.frequency) == (b.clock_name, b.frequency)
-
-
-def _same_boot(a: LogHeader, b: LogHeader) -> bool:
-    if a.cpus != b.cpus or abs(a.boot_filetime - b.boot_filetime) > _BOOT_SLACK:
-        return False
-    by_ticks_ns = (a.start_ticks - b.start_ticks) * SECOND_NS // a.frequency
-    drift_ns = abs(by_ticks_ns - (a.start_filetime - b.start_filetime) * 100)
-    return not _same_counter(a, b) or drift_ns <= _BOOT_SLACK * 100
 
 
 def merge(files: Sequence[TraceFile]) -> MergeLayer:

@@ -6,8 +6,9 @@ import hashlib
 import os
 import stat
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from decoders.archives.archive import is_archive
@@ -15,10 +16,12 @@ from decoders.archives.limits import Allowance, LimitError, check_depth
 from decoders.base.errors import FileError
 from decoders.base.problems import Problem
 from decoders.etl.layout import BUFFER_HEADER_SIZE
-from decoders.etl.log_header import HEAD_SIZE, LogHeader, header_end, is_trace, parse_log_header
+from decoders.etl.log_header import HEAD_SIZE, LogHeader, is_trace, parse_log_header
 from navigator.base.cache import is_stored
 from navigator.base.progress import Progress
 from navigator.base.wildcards import expand, is_pattern
+from navigator.inputs.captures import captures_of
+from navigator.inputs.copies import without_copies
 from navigator.inputs.unpacking import KeyedFile, unpack
 from navigator.inputs.wrong_formats import why_not_a_trace
 
@@ -27,7 +30,6 @@ MAX_FOLDER_FILES = 20_000
 
 _SAMPLES = 32
 _SAMPLE_BYTES = 4096
-_COMPARE_BYTES = 1 << 20
 _REASONS_SHOWN = 3
 
 
@@ -41,10 +43,20 @@ class Source:
     fingerprint: str
     """Changes when the file does."""
 
+    @classmethod
+    def at(cls, path: Path, name: str) -> Source:
+        """Of a file that is a trace itself."""
+        with read_errors(name):
+            header = parse_log_header(head_of(path), name)
+            return cls(name, path.absolute(), header, path.stat().st_size, fingerprint_of(path, header))
+
+    def on_disk(self) -> AbstractContextManager[Path]:
+        return nullcontext(self.path)
+
     def unchanged(self) -> bool:
         """Whether the file is still as it was when it was found."""
         try:
-            return _fingerprint(self.path, self.header) == self.fingerprint
+            return fingerprint_of(self.path, self.header) == self.fingerprint
         except OSError:
             return False
 
@@ -52,16 +64,33 @@ class Source:
 def find_sources(
     paths: Iterable[str | os.PathLike[str]], progress: Progress
 ) -> tuple[list[Source], list[Problem]]:
-    """The traces, each once, and what was left out. Every path must lead to at least one trace."""
-    sources: list[Source] = []
+    """The traces, each once, and what is wrong with the choice. Every path must lead to at least one."""
+    by_path: dict[Path, Source] = {}
     left_out: list[str] = []
     for given in (os.fspath(path) for path in paths):
         for source in _sources_of(given, progress, left_out):
-            _add_once(sources, source, left_out)
-            if len(sources) > MAX_TRACES:
-                raise LimitError(f"{given} leads to over {MAX_TRACES:,} traces; open fewer at a time")
+            by_path.setdefault(source.path.resolve(), source)
+    sources, copies = without_copies(list(by_path.values()))
+    if len(sources) > MAX_TRACES:
+        raise LimitError(
+            f"the names lead to over {MAX_TRACES:,} traces; open fewer at a time, or use etwnav batch"
+        )
+    left_out += [f"{copy.name} repeats {kept.name}" for copy, kept in copies]
+    return sources, [*_several_captures(sources), *skipped_files(left_out)]
+
+
+def skipped_files(left_out: Iterable[str]) -> list[Problem]:
     reasons = list(dict.fromkeys(left_out))
-    return sources, [Problem("skipped_files", len(reasons), _summary(reasons))] if reasons else []
+    return [Problem("skipped_files", len(reasons), _summary(reasons))] if reasons else []
+
+
+def _several_captures(sources: list[Source]) -> list[Problem]:
+    captures = captures_of(sources)
+    if len(captures) < 2:
+        return []
+    first, second = (capture[0].name for capture in captures[:2])
+    more = f", and {len(captures) - 2:,} more" if captures[2:] else ""
+    return [Problem("several_captures", len(captures), f"{first} and {second} are two captures{more}")]
 
 
 def _summary(reasons: list[str]) -> str:
@@ -78,7 +107,10 @@ def _sources_of(given: str, progress: Progress, left_out: list[str]) -> list[Sou
 
     sources: list[Source] = []
     reasons: list[str] = []
-    for path in _files_under(matches, given, reasons):
+    files = list(islice(files_under(matches, reasons), MAX_FOLDER_FILES + 1))
+    if len(files) > MAX_FOLDER_FILES:
+        raise LimitError(f"{given} holds over {MAX_FOLDER_FILES:,} files; name a smaller folder")
+    for path in files:
         try:
             sources += _open(path, progress, reasons)
         except FileError as error:
@@ -89,39 +121,39 @@ def _sources_of(given: str, progress: Progress, left_out: list[str]) -> list[Sou
     return sources
 
 
-def _files_under(paths: list[Path], given: str, left_out: list[str]) -> list[Path]:
+def files_under(paths: list[Path], left_out: list[str]) -> Iterator[Path]:
     """In an order that is the same on every run. Links to folders are not followed, nor hidden folders."""
 
     def unreadable(error: OSError) -> None:
         left_out.append(f"cannot read {error.filename}: {error.strerror}")
 
-    files = []
     for path in paths:
         if not os.path.isdir(path):  # noqa: PTH112
-            files.append(path)
+            yield path
             continue
         for folder, subfolders, names in os.walk(path, onerror=unreadable):
             subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-            files += [Path(folder, name) for name in sorted(names)]
-            if len(files) > MAX_FOLDER_FILES:
-                raise LimitError(f"{given} holds over {MAX_FOLDER_FILES:,} files; name a smaller folder")
-    return files
+            yield from (Path(folder, name) for name in sorted(names))
+
+
+def checked_head(path: Path, name: str) -> bytes:
+    """The start of a file that is a trace or an archive."""
+    with read_errors(name):
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise FileError(f"{name} is a pipe or a device; save the trace to a file first")
+        head = head_of(path)
+    if not is_archive(head) and not is_trace(head):
+        raise FileError(why_not_a_trace(head, name))
+    return head
 
 
 def _open(path: Path, progress: Progress, left_out: list[str]) -> list[Source]:
     name = str(path)
-    with _read_errors(name):
-        status = path.stat()
-        if not stat.S_ISREG(status.st_mode):
-            raise FileError(f"{name} is a pipe or a device; save the trace to a file first")
-        head = _head(path)
-        if is_archive(head):
-            archive = KeyedFile(name, path, _fingerprint(path))
-            return _sources_in(archive, Allowance(name, status.st_size), 1, progress, left_out)
-        if not is_trace(head):
-            raise FileError(why_not_a_trace(head, name))
-        header = parse_log_header(head, name)
-        return [Source(name, path.absolute(), header, status.st_size, _fingerprint(path, header))]
+    if not is_archive(checked_head(path, name)):
+        return [Source.at(path, name)]
+    with read_errors(name):
+        archive = KeyedFile(name, path, fingerprint_of(path))
+        return _sources_in(archive, Allowance(name, path.stat().st_size), 1, progress, left_out)
 
 
 def _sources_in(
@@ -132,12 +164,10 @@ def _sources_in(
     reasons: list[str] = []
     for member in unpack(archive, allowance, progress, reasons):
         try:
-            head = _head(member.path)
-            if is_archive(head):
+            if is_archive(head_of(member.path)):
                 sources += _sources_in(member, allowance, depth + 1, progress, reasons)
             else:
-                header, size = parse_log_header(head, member.name), member.path.stat().st_size
-                sources.append(Source(member.name, member.path, header, size, _fingerprint(member.path)))
+                sources.append(Source.at(member.path, member.name))
         except LimitError:
             raise
         except FileError as error:
@@ -148,40 +178,12 @@ def _sources_in(
     return sources
 
 
-def _add_once(sources: list[Source], new: Source, left_out: list[str]) -> None:
-    """Of two copies of one capture, taken as it grew, the longer stays."""
-    for number, old in enumerate(sources):
-        if old.header.identity != new.header.identity:
-            continue
-        shorter, longer = (old, new) if old.size < new.size else (new, old)
-        with _read_errors(new.name):
-            if old.path.samefile(new.path):
-                return
-            if _begins_with(longer.path, shorter.path):
-                sources[number] = longer
-                left_out.append(f"{shorter.name} repeats {longer.name}")
-                return
-    sources.append(new)
-
-
-def _begins_with(longer: Path, shorter: Path) -> bool:
-    """Apart from the log header, which Windows rewrites when the capture stops."""
-    start = header_end(_head(shorter))
-    with longer.open("rb") as whole, shorter.open("rb") as part:
-        whole.seek(start)
-        part.seek(start)
-        while block := part.read(_COMPARE_BYTES):
-            if block != whole.read(len(block)):
-                return False
-    return True
-
-
-def _head(path: Path) -> bytes:
+def head_of(path: Path) -> bytes:
     with path.open("rb") as file:
         return file.read(HEAD_SIZE)
 
 
-def _fingerprint(path: Path, header: LogHeader | None = None) -> str:
+def fingerprint_of(path: Path, header: LogHeader | None = None) -> str:
     """Size, times and sampled blocks: a full hash costs seconds."""
     if is_stored(path):  # Its times change whenever the cache notes a use.
         return path.stem
@@ -201,7 +203,7 @@ def _fingerprint(path: Path, header: LogHeader | None = None) -> str:
 
 
 @contextmanager
-def _read_errors(name: str) -> Iterator[None]:
+def read_errors(name: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:

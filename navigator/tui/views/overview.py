@@ -103,7 +103,8 @@ class OverviewView(View):
         # The hint goes by the whole trace, and a selection may have nothing there.
         leads += [] if self.state.scope.is_narrowed else [("Next", words.first_step(self.model))]
         below = [*found.remarks, *leads] if self._is_complete else []
-        self.page.show([*found.facts.lines, *self._scope_lines()], verdict, found.findings, below)
+        mixed = [("Warning", each.message) for each in self.nav.problems if each.name == "several_captures"]
+        self.page.show([*mixed, *found.facts.lines, *self._scope_lines()], verdict, found.findings, below)
 
     def _scope_lines(self) -> list[tuple[str, str]]:
         scope = self.state.scope
