@@ -19,7 +19,7 @@ from navigator.system.packets import frames
 from navigator.tables import ask
 
 DROPS = f"provider_guid == {frames.PKTMON} and id == {frames.DROP}"
-_STACK_DROPS = {TCPIP: ("TCP/IP", (1214, 1215, 1478)), AFD: ("Winsock", (1033,))}
+STACK_DROPS = {TCPIP: ("TCP/IP", (1214, 1215, 1478)), AFD: ("Winsock", (1033,))}
 """For each provider, a name and its events for dropped packets."""
 _SAMPLED_EVENTS = 200
 
@@ -30,7 +30,7 @@ def find(subject: Subject) -> list[Finding]:
     is_packet = np.array([kind.provider == frames.PKTMON and frames.carries_frame(kind) for kind in types])
     is_any_drop = np.array(list(map(frames.is_drop, types)))
     found = _seen_by_pktmon(subject) if is_any_drop.any() else []
-    for provider, (name, ids) in _STACK_DROPS.items():
+    for provider, (name, ids) in STACK_DROPS.items():
         is_drop = np.array([kind.provider == provider and kind.id in ids for kind in types])
         is_any_drop |= is_drop
         if len(rows := subject.rows_of_types(is_drop)):
@@ -67,10 +67,15 @@ def _seen_by_pktmon(subject: Subject) -> list[Finding]:
     return [Finding(KIND.name, headline, detail.strip(), evidence, count=count, has_guess=is_assumed)]
 
 
+def dropped_packets(model: Model, rows: Array) -> Array:
+    """How many packets each of the stack's drop events stands for."""
+    if not len(rows) or not model.payloads.types_with("PacketCount"):
+        return np.ones(len(rows), np.int64)
+    return column_named(model, "PacketCount").values(model, rows).fill_null(1).cast(int).to_numpy()
+
+
 def _logged_by_stack(model: Model, name: str, rows: Array, text: str) -> Finding:
-    count = len(rows)
-    if model.payloads.types_with("PacketCount"):
-        count = int(column_named(model, "PacketCount").values(model, rows).fill_null(1).sum())
+    count = int(dropped_packets(model, rows).sum())
     sample = rows[spread(len(rows), _SAMPLED_EVENTS)].tolist()
     reasons = [
         field_text(model, row, "Reason") if "Reason" in model.payloads.schema(row).paths else ""

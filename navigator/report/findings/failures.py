@@ -26,7 +26,7 @@ _ROUTINE = re.compile(
 _FILTERED_CODES = 20
 
 
-def _status_fields(schema: EventSchema) -> Iterator[tuple[str, str]]:
+def status_fields(schema: EventSchema) -> Iterator[tuple[str, str]]:
     """Paths, each with its list of codes. Windows' own providers log failures as a matter of course."""
     if schema.provider_name == "Microsoft-Windows-HttpService":
         # Several events repeat a response's status, but only the application's answer has its request too.
@@ -45,7 +45,7 @@ def find(subject: Subject) -> list[Finding]:
     model, schemas, is_error = subject.model, subject.model.payloads.schemas, error_types(subject.model)
     types: dict[tuple[str, str, str, str], list[int]] = defaultdict(list)
     for number, schema in enumerate(schemas):
-        for path, hint in () if is_error[number] else _status_fields(schema):
+        for path, hint in () if is_error[number] else status_fields(schema):
             types[schema.provider_guid, schema.name, path, hint].append(number)
     if not types:
         raise NotCaptured("status fields")
@@ -58,11 +58,11 @@ def find(subject: Subject) -> list[Finding]:
         rows = candidates[subject.keeps(candidates)]
         values = model.payloads.values(path, rows, subject.selection.progress)
         logged = values.fill_null(0).cast(int).to_numpy() if len(rows) else rows
-        if not len(failed := _failed(logged, hint)):
+        if not len(failed := failed_positions(logged, hint)):
             continue
         codes, counts = np.unique(logged[failed], return_counts=True)
         codes = codes[np.argsort(-counts, kind="stable")].tolist()
-        names = [_code_text(code, hint) for code in codes]
+        names = [code_text(code, hint) for code in codes]
         words = [each if each.isidentifier() else str(code) for code, each in zip(codes, names, strict=True)]
         field = quote_name(f"fields.{path}")
         text = f"provider_guid == {guid} and name == {quote(name)} and {field}"
@@ -82,16 +82,16 @@ def find(subject: Subject) -> list[Finding]:
     return sorted(found, key=lambda finding: -finding.count)
 
 
-def _failed(logged: Array, hint: str) -> Array:
+def failed_positions(logged: Array, hint: str) -> Array:
     """The positions of the failures."""
     if hint == _HTTP:
         return np.flatnonzero((logged >= 500) & (logged < 600))
     at = np.flatnonzero(logged & 0xFFFF_FFFF >= _FIRST_FAILURE[hint])
-    routine = [code for code in distinct(logged[at]).tolist() if _ROUTINE.search(_code_text(code, hint))]
+    routine = [code for code in distinct(logged[at]).tolist() if _ROUTINE.search(code_text(code, hint))]
     return at[~np.isin(logged[at], routine)]
 
 
-def _code_text(code: int, hint: str) -> str:
+def code_text(code: int, hint: str) -> str:
     return f"status {code}" if hint == _HTTP else STATUS_NAMES[hint].reading(code, 4) or str(code)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from decoders.base.arrays import Array, distinct, groups
+from decoders.base.arrays import Array, distinct, groups, take
 from decoders.base.workers import in_parallel
 from navigator.graph.journeys import Journeys, journeys
 from navigator.graph.spans.inside import span_journeys
@@ -51,6 +51,8 @@ class Steps:
     delta_ns: Array
     start_row: Array
     end_row: Array
+    of_spans: int = 0
+    """How many of the last entries are steps of spans with no activity."""
 
     def events(self, name: str) -> Array:
         """Those at which the steps of this name start and end."""
@@ -144,7 +146,7 @@ def steps(model: Model, nodes: Array, spans: Array | None = None) -> Steps:
         return found.row[ends - 1], found.row[ends], found.time_ns[ends] - found.time_ns[ends - 1]
 
     none = np.zeros(0, np.int64)
-    parts = [(none, none, none), *in_parallel(of_batch, range(0, len(nodes), _BATCH))]
+    parts, of_spans = [(none, none, none), *in_parallel(of_batch, range(0, len(nodes), _BATCH))], 0
     if spans is not None and len(spans):
         _, start_row, end_row = _span_steps(model, spans)
         # A span with nothing inside is a step of its parent too, and counts once.
@@ -152,7 +154,30 @@ def steps(model: Model, nodes: Array, spans: Array | None = None) -> Steps:
         parts.append(
             (start_row, end_row, model.timeline.time_ns[end_row] - model.timeline.time_ns[start_row])
         )
-    return _named(model, *(np.concatenate(part) for part in zip(*parts, strict=True)))
+        of_spans = len(end_row)
+    found = _named(model, *(np.concatenate(part) for part in zip(*parts, strict=True)))
+    return replace(found, of_spans=of_spans)
+
+
+def steps_inside(model: Model, spans: Array) -> tuple[Steps, Array]:
+    """As `span_steps`, but a span that is a whole activity has the steps of its journey, causes included."""
+    graph, time_ns = model.graph, model.timeline.time_ns
+    nodes = graph.spans.node[spans]
+    is_whole = take(graph.span, nodes) == spans
+    found = journeys(graph, nodes[is_whole], step_labels(model.payloads)[1], _sighting_types(model))
+    ends = np.flatnonzero(found.owner[1:] == found.owner[:-1]) + 1
+    owner = spans[is_whole][found.owner[ends]]
+    # A request's journey begins at the interrupt, before its span does.
+    since_ns, until_ns = (
+        np.clip(found.time_ns[at], time_ns[graph.spans.start[owner]], time_ns[graph.spans.stop[owner]])
+        for at in (ends - 1, ends)
+    )
+    parts = [(owner, found.row[ends - 1], found.row[ends], until_ns - since_ns)]
+    if not is_whole.all():
+        owner, start_row, end_row = _span_steps(model, spans[~is_whole])
+        parts.append((owner, start_row, end_row, time_ns[end_row] - time_ns[start_row]))
+    owner, *columns = (np.concatenate(part) for part in zip(*parts, strict=True))
+    return _named(model, *columns), owner
 
 
 def span_steps(model: Model, spans: Array) -> tuple[Steps, Array]:

@@ -1,0 +1,81 @@
+"""How likely two runs of the same thing are to differ by as much as two summaries do."""
+
+from __future__ import annotations
+
+import math
+
+from navigator.compare.summaries import BLOCK_COUNTS, Distribution, Rate
+
+FAR = 10
+"""A duration is far off if it is this many times the longest of the other trace."""
+_FAR_CHANCE, _FAILURE_CHANCE = 0.15, 0.01
+"""Three bursts to none, and seven to none, between runs of equal size."""
+
+
+def percentile_chance(low: Distribution, high: Distribution, percentile: int) -> float:
+    """Tests whether the shares of samples above a duration between the two percentiles differ.
+
+    Comparing the percentiles' own intervals would miss a tail that holds just over 1% of the samples.
+    """
+    low_ns, high_ns = low.percentiles[percentile], high.percentiles[percentile]
+    thresholds = {low_ns + 1, max(math.isqrt(low_ns * high_ns), low_ns + 1), high_ns}
+    return min(_share_chance(low, high, threshold_ns) for threshold_ns in thresholds)
+
+
+def _share_chance(low: Distribution, high: Distribution, threshold_ns: int) -> float:
+    # A threshold between two cuts takes the counts that make the two sides most alike.
+    below, above = int(low.cuts.searchsorted(threshold_ns)) - 1, int(high.cuts.searchsorted(threshold_ns))
+    low_share, high_share = low.exceeding[below] / low.count, high.reaching[above] / high.count
+    if high_share <= low_share:
+        return 1.0
+    # Were both runs alike, the one that shows no bursts would come in bursts too.
+    clumping = float(max(low.clumping[1, below], high.clumping[0, above]))
+    sides = [(low.count / clumping, low_share), (high.count / clumping, high_share)]
+    pooled = sum(count * share for count, share in sides) / sum(count for count, _ in sides)
+    cells = [
+        (count * seen, count * expected)
+        for count, share in sides
+        for seen, expected in ((share, pooled), (1 - share, 1 - pooled))
+    ]
+    # Each of the two statistics is too eager where the other is not.
+    pearson = sum((seen - expected) ** 2 / expected for seen, expected in cells)
+    likelihood = 2 * sum(seen * math.log(seen / expected) for seen, expected in cells if seen > 0)
+    return math.erfc(math.sqrt(max(min(pearson, likelihood), 0) / 2))
+
+
+def is_far_off(low: Distribution, high: Distribution, percentile: int) -> bool:
+    """Ranks cannot tell a few stalls from chance, so those that dwarf all of the other trace need fewer."""
+    far_ns = FAR * max(int(low.cuts[-1]), 1)
+    if percentile == 50:
+        return bool(high.cuts[0] >= far_ns)
+    if high.percentiles[percentile] < far_ns:
+        return False
+    bursts = int(high.bursts[high.cuts.searchsorted(far_ns)])
+    return bursts > 1 and (high.count / (low.count + high.count)) ** bursts <= _FAR_CHANCE
+
+
+def rate_chance(one: Rate, one_ns: int, other: Rate, other_ns: int) -> float:
+    """Student's test on the blocks' rates. Each trace is taken to vary at least as the other does."""
+    chances = []
+    for count, own, others in zip(BLOCK_COUNTS, one.variances, other.variances, strict=True):
+        variance = max(own, others * other_ns / one_ns) + max(others, own * one_ns / other_ns)
+        difference = abs(one.per_second - other.per_second)
+        if difference and variance:
+            chances.append(student_chance(difference / math.sqrt(variance), 2 * (count - 1)))
+        else:
+            chances.append(0.0 if difference else 1.0)
+    return max(chances)
+
+
+def keeps_failing(rate: Rate, own_ns: int, other_ns: int) -> bool:
+    """Whether failures, of which the other trace has none, came in too many bursts to be chance."""
+    return rate.bursts > 2 and (own_ns / (own_ns + other_ns)) ** rate.bursts <= _FAILURE_CHANCE
+
+
+def student_chance(t: float, freedom: int) -> float:
+    """Both tails of Student's distribution. Even degrees of freedom have this closed form."""
+    cosine_squared, term, total = freedom / (freedom + t * t), 1.0, 0.0
+    for step in range(freedom // 2):
+        total += term
+        term *= cosine_squared * (2 * step + 1) / (2 * step + 2)
+    return max(1 - math.sqrt(1 - cosine_squared) * total, 0.0)

@@ -1,0 +1,99 @@
+"""A comparison as the rows of a table."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from navigator.base.units import counted, duration_text
+from navigator.base.value_types import ValueType
+from navigator.compare.judging import SIDES, Change, judged_changes
+from navigator.compare.measures import Measures
+from navigator.compare.ranking import ranked
+from navigator.tables import Column, Rows
+
+COLUMNS = [
+    Column("table", ValueType.CODE, "The command whose row this is."),
+    Column("name", ValueType.TEXT, "The values of its key columns."),
+    Column("metric", ValueType.CODE, "p50_ns, p99_ns, per_second, ns_per_second or bytes_per_second."),
+    Column("before", ValueType.ANY, "Null if that trace has no such row."),
+    Column("after", ValueType.ANY, "Likewise."),
+    Column("change", ValueType.PERCENT, "In percent of before. Null if there was nothing to grow from."),
+    Column("verdict", ValueType.CODE, "worse, better, same, new or gone."),
+    Column("support", ValueType.CODE, "clear, or why not: small, within spread, too few or lost events."),
+    Column("step", ValueType.TEXT, "For a span that changed, and for that step: the step that explains it."),
+    Column("explains", ValueType.TEXT, "For such a step: the span."),
+    Column("area", ValueType.CODE, "Which of the table's comparisons this is."),
+    Column("unit", ValueType.CODE, "Of before and after: ns, 1/s, ns/s or B/s."),
+    Column("samples_before", ValueType.COUNT, "How many samples the figure rests on."),
+    Column("samples_after", ValueType.COUNT, "Likewise."),
+    Column("evidence", ValueType.CODE, "exact, or assumed if any sample rests on a guess."),
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    before: Measures
+    after: Measures
+    changes: list[Change]
+    """Those that matter most come first."""
+    remarks: list[str]
+
+    @classmethod
+    def of(cls, before: Measures, after: Measures) -> Comparison:
+        changes, remarks = judged_changes(before, after)
+        for side, own in zip(SIDES, (before, after), strict=True):
+            shared = set(before.remarks) & set(after.remarks)
+            remarks += [text if text in shared else f"{side}: {text}" for text in own.remarks]
+            if own.lost_events:
+                remarks.append(
+                    f"the trace {side} lost about {counted(own.lost_events, 'event')}, "
+                    "so no difference that they could explain is called a change"
+                )
+        if not changes:
+            remarks.append("nothing was compared: the traces, as filtered, recorded nothing of the same kind")
+        return cls(before, after, ranked(changes), list(dict.fromkeys(remarks)))
+
+    def rows(self) -> Rows:
+        import polars as pl
+
+        schema = {column.name: column.type.dtype or pl.Float64() for column in COLUMNS}
+        lengths = [duration_text(each.length_ns) for each in (self.before, self.after)]
+        return Rows.of_frame(
+            pl.DataFrame(list(map(_record, self.changes)), schema, orient="row"),
+            lambda _: np.zeros(0, np.int64),
+            empty="",
+            remarks=self.remarks,
+            asides=[f"rates are over {lengths[0]} before and {lengths[1]} after"][: lengths[0] != lengths[1]],
+            columns=COLUMNS,
+            key=["table", "area", "name", "metric"],
+            event_count="",
+        )
+
+
+def compare(before: Measures, after: Measures) -> Rows:
+    """Every figure of both traces with its verdict, in the columns of `COLUMNS`. The worst comes first.
+
+    The rows have no events of their own, since they are of two traces: `events_behind` finds those.
+    """
+    return Comparison.of(before, after).rows()
+
+
+def _record(change: Change) -> tuple[Any, ...]:
+    return (
+        change.area.table.command,
+        change.name,
+        change.metric.name,
+        *(None if value is None else round(float(value), 6) for value in (change.before, change.after)),
+        change.percent,
+        change.verdict.value,
+        change.support.value,
+        change.step,
+        change.explains,
+        change.area.name,
+        change.metric.unit,
+        *(side.samples(change.metric) for side in change.sides),
+        "assumed" if change.is_assumed else "exact",
+    )
