@@ -16,6 +16,7 @@ from navigator.base.printable import printable
 from navigator.graph.kinds import link_set
 from navigator.inputs.request import Request, StrPath
 from navigator.model import Inputs, Model
+from navigator.notes.marks import Notebook, marks_frame, saving_notebook
 from navigator.query import Selection, with_options
 from navigator.query.syntax import check_syntax
 from navigator.report import info
@@ -309,14 +310,36 @@ class Trace:
         filter: str | None = None,
         *,
         overwrite: bool = False,
+        marks: bool = True,
         **narrowing: Unpack[Narrowing],
     ) -> int:
         """Writes the selected events in the format of the file's extension, and returns their number."""
         from navigator.export import export
-        from navigator.notes.marks import Notebook
 
-        selected, marks = self._selected_events(filter, narrowing), Notebook(self._model).marks
-        return export(self._model, selected, Path(path), overwrite=overwrite, marks=marks)
+        selected, remarks = self._selected_events(filter, narrowing), list[str]()
+        own = self._marks() if marks else []
+        count = export(self._model, selected, Path(path), overwrite=overwrite, marks=own, remarks=remarks)
+        _warn(remarks, 2)
+        return count
+
+    def _marks(self) -> list[tuple[int, str]]:
+        notebook = Notebook(self._model)
+        _warn((problem.message for problem in notebook.problems), 3)
+        return notebook.marks
+
+    def marks(self) -> pl.DataFrame:
+        """The marked events, as `index time_ns name note`. Those that came with a slice are among them."""
+        return marks_frame(self._model, self._marks())
+
+    def set_mark(self, index: int, note: str = "") -> None:
+        """Marks an event, or changes its note. It is stored at once, as the navigator's marks are."""
+        with saving_notebook(self._model) as notebook:
+            notebook.set_mark(index, str(note))
+
+    def remove_mark(self, index: int) -> None:
+        """For good, even if the mark came with a slice."""
+        with saving_notebook(self._model) as notebook:
+            notebook.remove_mark(index)
 
     def report(self, filter: str | None = None, **narrowing: Unpack[Narrowing]) -> str:
         """The overview as text: what was captured, and the findings, worst first."""

@@ -145,10 +145,14 @@ class EtlWriter:
         flags = _FLAG_WIDE_CPU | _FLAG_FLUSH_MARKER
         return _buffer_header(room, len(record), 0, 0, 0, flags, _TYPE_HEADER) + record.ljust(room, b"\xff")
 
-    def _finish(self) -> None:
+    def end_buffers(self) -> None:
+        """What is added from now on stands later in the file, which decides between equal times."""
         for cpu in sorted(self._pending):
             if self._pending[cpu]:
                 self._flush(cpu)
+
+    def _finish(self) -> None:
+        self.end_buffers()
         with self._file_errors():
             self._file.seek(0)
             self._file.write(self._header_buffer())

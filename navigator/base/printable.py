@@ -17,6 +17,11 @@ def printable(text: str, ascii_only: bool = False) -> str:
     return pattern.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
+def encodable(text: str) -> str:
+    """With each lone surrogate as an escape, since neither UTF-8 nor polars can hold one."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def wrapped(text: str, first_indent: str, indent: str) -> list[str]:
     """Lines of up to 100 characters. Names, paths and flags stay whole."""
     return textwrap.wrap(

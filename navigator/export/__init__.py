@@ -14,6 +14,7 @@ from navigator.export import etl, pcapng, perfetto, tabular
 from navigator.export.job import Job
 from navigator.inputs.request import StrPath
 from navigator.model import Model
+from navigator.system.carried_marks import carrier_types
 from navigator.tables import Rows
 
 FORMATS: dict[str, Callable[[Job, Path], int]] = {
@@ -33,10 +34,18 @@ def export(
     overwrite: bool = False,
     marks: Sequence[tuple[int, str]] = (),
     progress: Progress = silent,
+    remarks: list[str] | None = None,
 ) -> int:
-    """Returns the number of events written. The file appears whole or not at all."""
-    job, path = Job(model, selected, dict(marks), progress), Path(path)
+    """Returns the number of events written. The file appears whole or not at all.
+
+    `remarks` gains what became of the marks of a slice.
+    """
+    path, timeline = Path(path), model.timeline
     check_target(model, path, overwrite=overwrite)
+    # The notes that came with a slice may have been changed or removed since. Only `marks` says which hold.
+    if path.suffix.lower() != ".etl" and (carriers := carrier_types(timeline)).any():
+        selected = ~timeline.of_types(carriers) & (True if selected is None else selected)
+    job = Job(model, selected, dict(marks), progress, [] if remarks is None else remarks)
     return _write_whole(model, path, partial(FORMATS[path.suffix.lower()], job), overwrite, progress)
 
 

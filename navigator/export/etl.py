@@ -1,4 +1,4 @@
-"""A slice of a trace as an ETL file. But for a note of its gaps, the records are the trace's own."""
+"""A slice of a trace as an ETL file. But for its gaps and marks, the records are the trace's own."""
 
 from __future__ import annotations
 
@@ -12,10 +12,12 @@ from decoders.etl.buffer_stamps import filetime_stamps, stamps_in_filetime
 from decoders.etl.layout import BUFFER_HEADER_SIZE
 from decoders.etl.writer import DEFAULT_BUFFER_BYTES, EtlWriter
 from navigator.export.job import Job
+from navigator.export.slice_marks import slice_mark_records
 from navigator.export.slicing import with_context
 from navigator.export.switch_gaps import switch_gaps
 from navigator.index.merge import clocks_of
 from navigator.index.timeline import Timeline
+from navigator.system.carried_marks import carrier_types, header_types
 from navigator.system.scheduling.left_out import gap_records
 
 
@@ -32,9 +34,7 @@ def write(job: Job, path: Path) -> int:
     files = [number for number, base in enumerate(bases) if base in used]
     # Times count from the start of the earliest file, so its header, and its kind of stamp, are kept.
     anchor = min(files, key=lambda number: timeline.files[number].header.start_filetime)
-    is_header = np.array(
-        [(kind.kind, kind.group, kind.opcode) == ("kernel", 0, 0) for kind in timeline.types]
-    )
+    is_header = header_types(timeline)
     headers = timeline.rows_of_types(is_header)
     own = headers[timeline.file[headers] == anchor]
     if not len(own):
@@ -45,8 +45,10 @@ def write(job: Job, path: Path) -> int:
         if job.selected is None
         else np.flatnonzero(with_context(job.model, job.selected, job.progress))
     )
-    rows = rows[np.isin(timeline.file[rows], files) & ~is_header[timeline.type[rows]]]
-    header = timeline.raw(int(own[np.argmin(timeline.position[own])]))
+    is_written_anew = is_header | carrier_types(timeline)
+    rows = rows[np.isin(timeline.file[rows], files) & ~is_written_anew[timeline.type[rows]]]
+    header_row = int(own[np.argmin(timeline.position[own])])
+    header = timeline.raw(header_row)
     largest = max(int(timeline.size[rows].max(initial=0)), len(header)) + BUFFER_HEADER_SIZE + 8
     buffer_size = 2 * DEFAULT_BUFFER_BYTES if largest > DEFAULT_BUFFER_BYTES else DEFAULT_BUFFER_BYTES
     clock, shift_ns = clocks[anchor]
@@ -61,6 +63,8 @@ def write(job: Job, path: Path) -> int:
     if job.selected is not None and len(rows):
         ticks = int(clock.to_ticks(first_ns - shift_ns)[0])
         notes = list(gap_records(ticks, switch_gaps(job.model, rows, int(first_ns[0]))))
+    last = int(rows.max(initial=header_row))
+    marks = slice_mark_records(job, np.r_[header_row, rows], last, clock, shift_ns)
     with EtlWriter(path, header, buffer_size=buffer_size) as writer:
         writer.end_filetime = max(timeline.files[number].header.end_filetime for number in files)
         for note in notes:
@@ -70,7 +74,10 @@ def write(job: Job, path: Path) -> int:
             for cpu, at in groups(timeline.cpu[batch]):
                 data = words[ranges(starts[at], starts[at] + lengths[at])].view(np.uint8)
                 writer.add_many(cpu, data, np.cumsum(lengths[at]) * 8, stamps(timeline.time_ns[batch[at]]))
-    return 1 + len(notes) + len(rows)
+        writer.end_buffers()
+        for mark in marks:
+            writer.add(int(timeline.cpu[last]), mark, int(stamps(timeline.time_ns[last : last + 1])[0]))
+    return 1 + len(notes) + len(rows) + len(marks)
 
 
 def _records(timeline: Timeline, rows: Array) -> tuple[Array, Array, Array]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from decoders.base.arrays import Array
+from navigator.base.printable import encodable
 from navigator.base.progress import Progress
 from navigator.base.value_types import ValueType
 from navigator.model import Model
@@ -21,6 +22,8 @@ class Job:
     selected: Array | None
     marks: dict[int, str]
     progress: Progress
+    remarks: list[str]
+    """Gains what the user must know about the file, besides its count."""
 
     @property
     def rows(self) -> Array:
@@ -39,7 +42,8 @@ class Job:
         table, events = ask("events").answer(Selection(self.model, within=self.selected)), self.rows
         if not self.marks:
             return table
+        notes = {row: encodable(note) for row, note in self.marks.items()}
         return table.with_column(
             Column("mark", ValueType.TEXT),
-            lambda at: pl.Series(events[at]).replace_strict(self.marks, default=None, return_dtype=pl.String),
+            lambda at: pl.Series(events[at]).replace_strict(notes, default=None, return_dtype=pl.String),
         )

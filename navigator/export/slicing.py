@@ -15,6 +15,7 @@ from navigator.graph import kinds
 from navigator.graph.graph import Graph
 from navigator.graph.kinds import PACKET
 from navigator.model import Model
+from navigator.system import carried_marks
 from navigator.system.io.needs import io_rows_needed
 from navigator.system.methods import Methods
 from navigator.system.network.building import network_of
@@ -35,9 +36,11 @@ _MOST_ROUNDS = 16
 def with_context(model: Model, selected: Array, progress: Progress) -> Array:
     """A mask of the selected events and all that they need."""
     timeline, graph, kept = model.timeline, model.graph, selected.copy()
-    # A thread that is never switched out runs until the trace's last event.
-    runs = graph.runs
-    kept[-1] |= selected[graph.first[runs][graph.last[runs] == len(timeline) - 1]].any()
+    # A thread that is never switched out runs until the trace's last event, whose time any marks share.
+    runs, last = graph.runs, len(timeline) - 1
+    while last and timeline.types[timeline.type[last]].provider == carried_marks.PROVIDER:
+        last -= 1
+    kept[last] |= selected[graph.first[runs][graph.last[runs] == len(timeline) - 1]].any()
     _add_provider_names(model, kept)
     _add_socket_names(model, kept)
     kept[io_rows_needed(model, kept)] = True

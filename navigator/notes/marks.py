@@ -5,8 +5,8 @@ from __future__ import annotations
 import hashlib
 import time
 import zlib
-from collections.abc import Callable, Collection, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,35 +17,54 @@ from decoders.base.errors import FileError, UsageError
 from decoders.base.problems import Problem
 from decoders.etl.log_header import LogHeader
 from navigator.base.folders import data_dir
+from navigator.base.printable import encodable
 from navigator.notes import marks_file
 from navigator.notes.marks_file import Position, RecordAddress, Stored
+from navigator.system.carried_marks import carried_marks
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from navigator.model import Model
 
 
-def notebook_path(header: LogHeader) -> Path:
-    name = hashlib.blake2b(header.identity.encode(), digest_size=12).hexdigest()
+def notebook_path(header: LogHeader, slice_id: int | None = None) -> Path:
+    """A slice has its source's header. One that carries marks has an ID too, and so a notebook of its own."""
+    identity = header.identity if slice_id is None else f"{header.identity} {slice_id}"
+    name = hashlib.blake2b(identity.encode(), digest_size=12).hexdigest()
     return data_dir() / "marks" / f"{name}.json"
 
 
 class Notebook:
-    """Every change is on disk at once. One that cannot be saved holds for this run and adds to `problems`."""
+    """Every change is on disk at once. One that cannot be saved holds for this run and adds to `problems`.
+
+    The marks that came with a slice hold until the user changes or removes them.
+    """
 
     def __init__(self, model: Model) -> None:
         self._timeline = model.timeline
-        self._paths = [notebook_path(file.header) for file in self._timeline.files]
+        carried, headers = carried_marks(self._timeline), [file.header for file in self._timeline.files]
+        self._paths = [notebook_path(header, carried.slice_ids.get(at)) for at, header in enumerate(headers)]
+        self._capture_paths = list(map(notebook_path, headers))
+        """These hold the saved filters, which a capture shares with its slices."""
         self._notes: SortedDict = SortedDict()
         self.filters: dict[str, str] = {}
         self.position: tuple[int, str, str] | None = None
         """The row, the view and the filter's text."""
-        self.problems: list[Problem] = []
+        self.problems: list[Problem] = carried.problems
         self._position_saved_ns = -1
+        stored = {path: self._load(path) for path in dict.fromkeys([*self._capture_paths, *self._paths])}
+        for each in stored.values():
+            self.filters |= each.filters
+        for number in carried.slice_ids:
+            # Versions that know no carried marks keep a slice's marks with its capture's.
+            marks = stored[self._capture_paths[number]].marks
+            self._add_marks(marks, self._rows([number], marks))
+        self._notes.update(carried.notes)
+        self._given = set(self._notes)
+        """The rows of marks that would come back, if their removal were not stored."""
         for path in dict.fromkeys(self._paths):
-            try:
-                self._add_stored(path, marks_file.load(path))
-            except FileError as error:
-                self._report(str(error))
+            self._add_stored(path, stored[path])
 
     @property
     def marks(self) -> list[tuple[int, str]]:
@@ -53,21 +72,30 @@ class Notebook:
         return list(self._notes.items())
 
     def set_mark(self, row: int, note: str = "") -> None:
-        self._save_at(row, lambda stored, address: stored.marks.update({address: note}))
+        def change(stored: Stored, address: RecordAddress) -> None:
+            stored.marks[address] = note
+            stored.removed.discard(address)
+
+        self._save_at(row, change)
         self._notes[int(row)] = note
 
     def remove_mark(self, row: int) -> None:
-        self._save_at(row, lambda stored, address: stored.marks.pop(address, None))
+        def change(stored: Stored, address: RecordAddress) -> None:
+            stored.marks.pop(address, None)
+            if row in self._given:
+                stored.removed.add(address)
+
+        self._save_at(row, change)
         self._notes.pop(int(row), None)
 
     def save_filter(self, name: str, text: str) -> None:
         """With each of the files, so that it is there when any one is opened."""
         self.filters[name] = text
-        self._save(self._paths, lambda stored: stored.filters.update({name: text}))
+        self._save(self._capture_paths, lambda stored: stored.filters.update({name: text}))
 
     def remove_filter(self, name: str) -> None:
         self.filters.pop(name, None)
-        self._save(self._paths, lambda stored: stored.filters.pop(name, None))
+        self._save(self._capture_paths, lambda stored: stored.filters.pop(name, None))
 
     def save_position(self, row: int, view: str, filter_text: str) -> None:
         # Later than any position that was loaded, even if the clock is coarse or was set back.
@@ -79,30 +107,40 @@ class Notebook:
         self._save_at(row, change)
         self.position = (int(row), view, filter_text)
 
+    def _load(self, path: Path) -> Stored:
+        try:
+            return marks_file.load(path)
+        except FileError as error:
+            self._report(str(error))
+            return Stored()
+
+    def _add_marks(self, marks: dict[RecordAddress, str], rows: dict[RecordAddress, int]) -> None:
+        self._notes.update({rows[address]: note for address, note in marks.items() if address in rows})
+
     def _add_stored(self, path: Path, stored: Stored) -> None:
-        self.filters |= stored.filters
-        last = stored.position
-        rows = self._rows(path, [*stored.marks, last.address] if last else stored.marks)
-        self._notes.update({rows[address]: note for address, note in stored.marks.items() if address in rows})
+        last, files = stored.position, [at for at, own in enumerate(self._paths) if own == path]
+        rows = self._rows(files, [*stored.marks, *stored.removed, *([last.address] if last else [])])
+        for address in stored.removed & rows.keys():
+            self._notes.pop(rows[address], None)
+        self._add_marks(stored.marks, rows)
         if last and last.address in rows and last.saved_ns > self._position_saved_ns:
             self.position = (rows[last.address], last.view, last.filter)
             self._position_saved_ns = last.saved_ns
         if absent := len(stored.marks.keys() - rows.keys()):
             self.problems.append(Problem("absent_marks", absent, str(path)))
 
-    def _rows(self, path: Path, addresses: Collection[RecordAddress]) -> dict[RecordAddress, int]:
-        """The rows of those addresses that are in the open files. Several files can share one notebook."""
+    def _rows(self, files: list[int], addresses: Collection[RecordAddress]) -> dict[RecordAddress, int]:
+        """The rows of those addresses that are in these files. Several files can share one notebook."""
         positions = []
-        for file, own_path in zip(self._timeline.files, self._paths, strict=True):
-            if addresses and own_path == path:
-                buffers = file.reader.buffers
-                starts = dict(zip(buffers["offset"].tolist(), buffers["start"].tolist(), strict=True))
-                positions += [starts[at.buffer] + at.offset for at in addresses if at.buffer in starts]
+        for number in files if addresses else ():
+            buffers = self._timeline.files[number].reader.buffers
+            starts = dict(zip(buffers["offset"].tolist(), buffers["start"].tolist(), strict=True))
+            positions += [starts[at.buffer] + at.offset for at in addresses if at.buffer in starts]
         if not positions:
             return {}
         rows = {}
         for row in np.flatnonzero(np.isin(self._timeline.position, positions, kind="sort")).tolist():
-            if self._paths[self._timeline.file[row]] == path:
+            if self._timeline.file[row] in files:
                 with suppress(FileError):  # Overwritten since it was indexed, and so counted as absent.
                     rows[self._address(row)] = row
         return rows
@@ -134,3 +172,23 @@ class Notebook:
     def _report(self, detail: str) -> None:
         if (problem := Problem("marks", 1, detail)) not in self.problems:
             self.problems.append(problem)
+
+
+@contextmanager
+def saving_notebook(model: Model) -> Iterator[Notebook]:
+    """For a caller that keeps no notebook, and so would lose a change that cannot be saved."""
+    notebook = Notebook(model)
+    yield notebook
+    if unsaved := [problem.detail for problem in notebook.problems if problem.name == "marks"]:
+        raise FileError(unsaved[-1])
+
+
+def marks_frame(model: Model, marks: Sequence[tuple[int, str]]) -> pl.DataFrame:
+    import polars as pl
+
+    records = [
+        (row, int(model.timeline.time_ns[row]), model.payloads.schema(row).name, encodable(note))
+        for row, note in marks
+    ]
+    schema = {"index": pl.Int64, "time_ns": pl.Int64, "name": pl.String, "note": pl.String}
+    return pl.DataFrame(records, schema, orient="row")

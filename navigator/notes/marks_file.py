@@ -43,6 +43,8 @@ class Stored:
     marks: dict[RecordAddress, str] = field(default_factory=dict)
     filters: dict[str, str] = field(default_factory=dict)
     position: Position | None = None
+    removed: set[RecordAddress] = field(default_factory=set)
+    """Marks that came with a slice, and that the user deleted. The slice itself is never written to."""
 
 
 def load(path: Path) -> Stored:
@@ -81,6 +83,7 @@ def _read(path: Path) -> Stored:
             {_address(mark): _typed(mark["note"], str) for mark in table["marks"]},
             {name: _typed(text, str) for name, text in table["filters"].items()},
             None if last is None else _position(last),
+            set(map(_address, table.get("removed", []))),
         )
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise FileError(f"{path} is damaged; repair it or move it away") from error
@@ -109,6 +112,8 @@ def _write(path: Path, stored: Stored) -> None:
         "filters": stored.filters,
         "position": position and position.pop("address")._asdict() | position,
     }
+    if stored.removed:
+        table["removed"] = [address._asdict() for address in sorted(stored.removed)]
     with atomic_file(path) as partial, partial.open("wb") as file:
         file.write(json.dumps(table, indent=1).encode())
         file.flush()

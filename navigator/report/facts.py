@@ -14,6 +14,7 @@ from navigator.model import Model
 from navigator.query.columns.time import utc_column
 from navigator.report.phrases import listed
 from navigator.report.profiler import PROFILER_PROVIDERS
+from navigator.system import carried_marks
 from navigator.system.capture import missing_capture
 from navigator.system.scheduling import left_out
 
@@ -35,7 +36,13 @@ _KERNEL_FEATURES = {
     "registry": ("Registry/",),
 }
 """With the starts of their events' names."""
-_UNTELLING = ("Windows Kernel", "KernelTraceControl", left_out.PROVIDER_NAME, *PROFILER_PROVIDERS)
+_UNTELLING = (
+    "Windows Kernel",
+    "KernelTraceControl",
+    left_out.PROVIDER_NAME,
+    carried_marks.PROVIDER_NAME,
+    *PROFILER_PROVIDERS,
+)
 _UNSET_MODELS = ("system product name", "to be filled by o.e.m.")
 _LISTED_PROVIDERS = 3
 _ENABLED_BUILDS = 300

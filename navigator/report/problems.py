@@ -14,6 +14,7 @@ from navigator.base.progress import Progress, silent
 from navigator.index.scan_layer import ScanLayer
 from navigator.index.store import Input, Layer
 from navigator.model import Model
+from navigator.system.carried_marks import carried_marks
 from navigator.system.packets.texts import no_packets_reason
 from navigator.system.stacks.join import unjoined_records
 
@@ -69,6 +70,7 @@ def all_problems(model: Model, audited: Audit) -> list[Problem]:
         Problem("bad_payloads", faults.total(), _most_common(faults, "kinds")),
         Problem("unjoined_stacks", audited.unjoined_stacks),
         Problem("no_packets", int(no_packets is not None), no_packets or ""),
+        *carried_marks(model.timeline).problems,
     ]
     return [problem for problem in found if problem.count]
 

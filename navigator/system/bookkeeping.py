@@ -16,6 +16,7 @@ from decoders.schemas.embedded import carries_schema
 from decoders.schemas.model import EventSchema
 from navigator.base.ownership import cached_on_owner
 from navigator.index.row_set import RowSet
+from navigator.system import carried_marks
 from navigator.system.methods import RUNDOWN, RUNTIME
 from navigator.system.packets.frames import NDIS_CAPTURE, PKTMON
 from navigator.system.scheduling import left_out
@@ -34,6 +35,7 @@ class Bookkeeping(Enum):
 _WHOLE_PROVIDERS = {
     "68fdd900-4a3e-11d1-84f4-0000f80464e3": Bookkeeping.HEADER,  # EventTrace
     left_out.PROVIDER: Bookkeeping.HEADER,
+    carried_marks.PROVIDER: Bookkeeping.HEADER,
     "01853a65-418f-4f36-aefc-dc0f1d2fd235": Bookkeeping.RUNDOWN,  # SystemConfig
     "b3e675d7-2554-4f18-830b-2762732560de": Bookkeeping.RUNDOWN,  # ImageID, from merging
     "9b79ee91-b5fd-41c0-a243-4248e266e9d0": Bookkeeping.RUNDOWN,  # SysConfig, likewise

@@ -15,6 +15,7 @@ from navigator.base.progress import Progress
 from navigator.base.units import counted
 from navigator.model import Model
 from navigator.query import select
+from navigator.tables import Rows
 from navigator.tui.actions import action
 from navigator.tui.controller import Navigator
 from navigator.tui.export_paths import complete_path, typed_path
@@ -22,18 +23,23 @@ from navigator.tui.rules_actions import unsaved_rules
 
 
 @dataclass(frozen=True)
-class _Choice:
+class FileChoice:
     title: str
     file_name: str
-    noun: str
-    write: Callable[..., int]
-    """Takes the path, `overwrite` and `progress`."""
+    write: Callable[..., str]
+    """Takes the path, `overwrite` and `progress`. Gives the message that says what was written."""
     suffixes: Collection[str]
+    prompt: str = "export to"
 
 
 @action("e", "Export the events shown, this chain or this table; show the command line", hint="export")
 def export_view(nav: Navigator) -> None:
-    choices, sheet, width = _choices(nav), nav.view.sheet, max(nav.size.width - 6, 20)
+    _offer(nav, with_marks=True)
+
+
+def _offer(nav: Navigator, *, with_marks: bool) -> None:
+    choices, sheet, width = _choices(nav, with_marks), nav.view.sheet, max(nav.size.width - 6, 20)
+    switches = [f"[{'x' if with_marks else ' '}] Marks and their notes go along"] if nav.saved.notes else []
     commands = {} if nav.view_name == "table" and sheet else {"this view": nav.command_line()}
     if sheet:
         commands["these rows"] = nav.command_line(sheet)
@@ -48,26 +54,45 @@ def export_view(nav: Navigator) -> None:
 
     def chosen(at: int) -> None:
         if at < len(choices):
-            _ask_path(nav, choices[at], choices[at].file_name)
+            ask_path(nav, choices[at], choices[at].file_name)
+        elif at < len(choices) + len(switches):
+            _offer(nav, with_marks=not with_marks)
         else:
-            nav.copy_to_clipboard(lines[at - len(choices)][1])
+            nav.copy_to_clipboard(lines[at - len(choices) - len(switches)][1])
             nav.say("Sent to the clipboard. If your terminal ignores that, select it under e")
 
-    nav.choose("Export", [choice.title for choice in choices] + [text for text, _ in lines], chosen)
+    nav.choose(
+        "Export", [choice.title for choice in choices] + switches + [text for text, _ in lines], chosen
+    )
 
 
-def _choices(nav: Navigator) -> list[_Choice]:
+def _choices(nav: Navigator, with_marks: bool) -> list[FileChoice]:
     """What the view is about comes first."""
     from navigator.export import FORMATS, export, export_rows, tabular
 
-    model, state, scope, marks = nav.model, nav.state, nav.state.scope, list(nav.saved.notes.items())
+    model, state, scope = nav.model, nav.state, nav.state.scope
+    marks = list(nav.saved.notes.items()) if with_marks else []
     stem = Path(model.timeline.files[0].short_name).stem
 
-    def of_events(title: str, find: Callable[[Progress], Array | None]) -> _Choice:
-        def write(path: Path, *, overwrite: bool, progress: Progress) -> int:
-            return export(model, find(progress), path, overwrite=overwrite, marks=marks, progress=progress)
+    def of_events(title: str, find: Callable[[Progress], Array | None]) -> FileChoice:
+        def write(path: Path, *, overwrite: bool, progress: Progress) -> str:
+            remarks: list[str] = []
+            count = export(
+                model,
+                find(progress),
+                path,
+                overwrite=overwrite,
+                marks=marks,
+                progress=progress,
+                remarks=remarks,
+            )
+            return "; ".join([f"Wrote {counted(count, 'event')} to {path}", *remarks])
 
-        return _Choice(title, f"{stem}-part.etl", "event", write, FORMATS)
+        return FileChoice(title, f"{stem}-part.etl", write, FORMATS)
+
+    def write_rows(rows: Rows, path: Path, *, overwrite: bool, progress: Progress) -> str:
+        count = export_rows(model, rows, path, overwrite=overwrite, progress=progress)
+        return f"Wrote {counted(count, 'row')} to {path}"
 
     shown = f"The {counted(len(state.listed), 'event')} shown"
     if state.folded_count:
@@ -79,7 +104,7 @@ def _choices(nav: Navigator) -> list[_Choice]:
         choices.insert(0 if nav.view_name == "chain" else len(choices), chain)
     if sheet := nav.view.sheet:
         title, name = f"The {counted(sheet.count, 'row')} of this table", f"{stem}-{sheet.asked.words[0]}.csv"
-        rows = _Choice(title, name, "row", partial(export_rows, model, sheet.rows), tabular.SUFFIXES)
+        rows = FileChoice(title, name, partial(write_rows, sheet.rows), tabular.SUFFIXES)
         choices.insert(0 if nav.view_name == "table" else len(choices), rows)
     return choices
 
@@ -91,7 +116,7 @@ def _own_event(model: Model, node: int) -> int:
     return int(rows[own[0] if len(own) else 0]) if len(rows) else -1
 
 
-def _ask_path(nav: Navigator, choice: _Choice, text: str, complaint: str = "") -> None:
+def ask_path(nav: Navigator, choice: FileChoice, text: str, complaint: str = "") -> None:
     from navigator.export import check_target
 
     def accept(typed: str) -> None:
@@ -99,24 +124,28 @@ def _ask_path(nav: Navigator, choice: _Choice, text: str, complaint: str = "") -
         try:
             check_target(nav.model, path, overwrite=True, suffixes=choice.suffixes)
         except EtwnavError as error:
-            _ask_path(nav, choice, typed, str(error))
+            ask_path(nav, choice, typed, str(error))
             return
 
         def confirmed(at: int) -> None:
             if at:
                 _start(nav, choice, path, overwrite=True)
             else:
-                _ask_path(nav, choice, typed)
+                ask_path(nav, choice, typed)
 
         if path.exists():
             nav.choose(f"{path.name} exists", ["Choose another name", "Overwrite it"], confirmed)
         else:
             _start(nav, choice, path, overwrite=False)
 
-    endings = (".json (for Perfetto)" if suffix == ".json" else suffix for suffix in choice.suffixes)
+    is_perfetto = ".etl" in choice.suffixes
+    endings = (
+        f"{suffix} (for Perfetto)" if is_perfetto and suffix == ".json" else suffix
+        for suffix in choice.suffixes
+    )
     note = complaint or f"End it in {' '.join(endings)}"
     nav.ask(
-        "export to",
+        choice.prompt,
         accept,
         text=text,
         note=note,
@@ -125,10 +154,10 @@ def _ask_path(nav: Navigator, choice: _Choice, text: str, complaint: str = "") -
     )
 
 
-def _start(nav: Navigator, choice: _Choice, path: Path, *, overwrite: bool) -> None:
+def _start(nav: Navigator, choice: FileChoice, path: Path, *, overwrite: bool) -> None:
     nav.jobs.start(
         ("export", path),
         "Exporting",
         lambda progress: choice.write(path, overwrite=overwrite, progress=progress),
-        lambda count: nav.say(f"Wrote {counted(count, choice.noun)} to {path}"),
+        nav.say,
     )

@@ -14,6 +14,7 @@ from navigator.base.value_types import ValueType
 from navigator.cli.app import command
 from navigator.cli.call import Call
 from navigator.cli.commands.navigate import Force
+from navigator.cli.commands.report import NoMarks
 from navigator.cli.output import say, say_rows, warn
 from navigator.tables import Column
 
@@ -40,21 +41,27 @@ def export(
         ),
     ],
     force: Force = False,
+    no_marks: NoMarks = False,
 ) -> None:
     """Write the selected events to a file, with their marks."""
     from navigator.export import check_target, export
     from navigator.notes.marks import Notebook
 
     check_target(call.model, output, overwrite=force)
+    notebook, remarks = None if no_marks else Notebook(call.model), list[str]()
     with call.working() as selection:
         model, selected, progress = selection.model, selection.events, selection.progress
+        marks = notebook.marks if notebook else []
         count = export(
-            model, selected, output, overwrite=force, marks=Notebook(model).marks, progress=progress
+            model, selected, output, overwrite=force, marks=marks, progress=progress, remarks=remarks
         )
+    call.tell(f"warning: {problem.message}" for problem in (notebook.problems if notebook else ()))
     if selected is not None and not selected.any():
         warn("no event passes the filter")
     context = ", schemas, processes and images included" if output.suffix.lower() == ".etl" else ""
     warn(f"wrote {counted(count, 'event')} to {output}{context}")
+    if remarks:
+        warn(f"{'; '.join(remarks)}. --no-marks leaves all marks out")
 
 
 @command(

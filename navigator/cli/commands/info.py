@@ -16,7 +16,7 @@ from navigator.cli.output import say, say_rows, warn, write_frames
 from navigator.graph.kinds import KERNEL_LINK_KINDS, NETWORK_LINK_KINDS
 from navigator.tables import Column
 
-_NO_LOSS = ("undecoded", "bad_payloads", "unjoined_stacks", "schema_files", "no_packets")
+_NO_LOSS = ("undecoded", "bad_payloads", "unjoined_stacks", "schema_files", "no_packets", "carried_marks")
 """The problems that say nothing about which stretch of time each CPU's events cover."""
 _EVENTS, _TIMES = (
     Column("events", ValueType.COUNT),

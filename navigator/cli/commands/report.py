@@ -10,6 +10,8 @@ from navigator.cli.app import command
 from navigator.cli.call import Call
 from navigator.cli.output import say
 
+NoMarks = Annotated[bool, typer.Option("--no-marks", help="Leave out the marks and their notes.")]
+
 
 class ReportFormat(StrEnum):
     text = "text"
