@@ -304,6 +304,27 @@ class Trace:
         """Captured packets, with the components that each crossed."""
         return self._table("packets", filter, narrowing)
 
+    def compare(
+        self,
+        after: Trace,
+        filter: str | None = None,
+        *,
+        fail_over: str | float | None = None,
+        **narrowing: Unpack[Narrowing],
+    ) -> pl.DataFrame:
+        """What changed from this trace to `after`, worst first. `filter` narrows both.
+
+        `fail_over`, such as "20%", adds the column `fails`.
+        """
+        from navigator.compare import compare, failing, measure, parse_threshold
+
+        if not isinstance(after, Trace):
+            raise UsageError(f"compare takes a trace from navigator.open, not {after!r}")
+        threshold = None if fail_over is None else parse_threshold(str(fail_over))
+        rows = compare(*(measure(trace._selection(filter, narrowing)) for trace in (self, after)))
+        frame = self._frame(rows, None, 2)
+        return frame if threshold is None else frame.with_columns(fails=failing(frame, threshold))
+
     def export(
         self,
         path: StrPath,

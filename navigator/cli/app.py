@@ -83,16 +83,19 @@ def _is_argument(parameter: inspect.Parameter) -> bool:
     return isinstance(parameter.annotation.__metadata__[0], typer.models.ArgumentInfo)
 
 
-def command(name: str, *examples: str, hidden: bool = False) -> Callable[[F], F]:
+def command(name: str, *examples: str, hidden: bool = False, traces: Any = None) -> Callable[[F], F]:
     """Registers a command. If its first parameter is a `Call`, it takes traces and that class's options.
 
     A name of two words makes a subcommand of the first, whose own function then gives only its help.
+    `traces` replaces the annotation of the traces, for a command that does not open them as one.
     """
 
     def register(function: F) -> F:
         own = list(inspect.signature(function).parameters.values())
         takes_call = bool(own) and own[0].annotation is Call
         shared = list(inspect.signature(Call).parameters.values()) if takes_call else []
+        if traces:
+            shared[0] = shared[0].replace(annotation=traces)
 
         def run(**arguments: Any) -> None:
             calls = [Call(**{item.name: arguments.pop(item.name) for item in shared})] if takes_call else []

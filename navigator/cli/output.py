@@ -38,18 +38,18 @@ _ASCII_FORMS = str.maketrans(
 )
 
 
-def _encodable(text: str, stream: Any) -> str:
+def encodable(text: str, stream: Any) -> str:
     """Our own symbols in ASCII where the stream is not UTF-8. It escapes whatever else it cannot carry."""
     return text if (stream.encoding or "").lower().startswith("utf") else text.translate(_ASCII_FORMS)
 
 
 def say(*lines: str) -> None:
-    sys.stdout.write("".join(_encodable(printable(line), sys.stdout).rstrip() + "\n" for line in lines))
+    sys.stdout.write("".join(encodable(printable(line), sys.stdout).rstrip() + "\n" for line in lines))
 
 
 def warn(what: object) -> None:
     text = str(what) if isinstance(what, FilterError) else printable(str(what))
-    print(f"etwnav: {_encodable(text, sys.stderr)}", file=sys.stderr)
+    print(f"etwnav: {encodable(text, sys.stderr)}", file=sys.stderr)
 
 
 @contextmanager
@@ -96,11 +96,15 @@ def say_rows(columns: Sequence[Column], batches: Iterable[Sequence[Sequence[obje
             widths[i] = max(widths[i], max((cell_len(row[i]) for row in cells), default=0))
             right[i] |= any(type(row[i]) in (int, float) for row in rows)
         lines = [titles, *cells] if number == 0 else cells
-        say(*("  ".join(map(_padded, line, widths, right)) for line in lines))
+        say(*(aligned_line(line, widths, right) for line in lines))
+
+
+def aligned_line(cells: Sequence[str], widths: Sequence[int], right: Sequence[bool]) -> str:
+    return "  ".join(map(_padded, cells, widths, right))
 
 
 def _cell(text: str) -> str:
-    return _encodable(printable(text), sys.stdout)
+    return encodable(printable(text), sys.stdout)
 
 
 def _padded(text: str, width: int, right: bool) -> str:

@@ -111,6 +111,12 @@ class Area:
     """Whether one more row sums them all, so that what is new counts too."""
     shaped_by: Callable[[str], bool] = lambda _: False
     """Picks the sources that decide which rows there are. If those differ, no row is new or gone."""
+    choice_of: Callable[[Key], object] = lambda key: key
+    """Rows with the same value of this are alternatives, so samples can move from one to another."""
+    stands_in_for: str = ""
+    """An area that measures the same more exactly. This one is compared only if a trace lacks that."""
+    losses_add_rows: bool = False
+    """A lost event joins the steps on either side of it, for one, into a step that seems new."""
     measured_by: Sequence[str] = ()
     """Sources that change what the figures mean. Both traces must have them, or neither."""
 

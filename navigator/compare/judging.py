@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from navigator.compare.area import TOTAL, UNNAMED, Area, Key, Metric, More, all_areas
 from navigator.compare.measures import AreaMeasures, Item, Measures
+from navigator.compare.recording import SLICE
 from navigator.compare.significance import is_far_off, keeps_failing, percentile_chance, rate_chance
-from navigator.compare.summaries import BLOCK_COUNTS, Rate
+from navigator.compare.summaries import Rate
+from navigator.report.phrases import listed
 
 LEAST_CHANGE_PERCENT = 5.0
 """Runs differ by about this much for reasons that neither of them shows, such as the CPU's temperature."""
@@ -19,7 +21,9 @@ _LEAST_SAMPLES = {0: 5, 50: 5, 99: 100}
 """By percentile. With fewer than 100, the p99 is the maximum."""
 _BUSY_NS_PER_SECOND = 1e8
 """A process that ran for this long was there, however seldom it was switched in."""
-_NO_RATE = Rate(0.0, (0.0,) * len(BLOCK_COUNTS), 0)
+_NO_RATE = Rate(0.0, 0.0, 0)
+_OTHER_MIX = 1.05
+_LISTED_GAPS = 4
 SIDES = ("before", "after")
 
 
@@ -39,6 +43,7 @@ class Support(StrEnum):
     SPREAD = "within spread"
     FEW = "too few"
     LOST = "lost events"
+    MIX = "other mix"
 
 
 @dataclass(frozen=True)
@@ -107,67 +112,78 @@ class Change:
         return self.support is Support.CLEAR
 
 
+@dataclass
+class Gaps:
+    """What could not be compared, since the traces did not record the same."""
+
+    unrecorded: tuple[list[str], list[str]] = field(default_factory=lambda: ([], []))
+    """For each side, the areas and the sources that it lacks."""
+    reshaped: list[str] = field(default_factory=list)
+    others: list[str] = field(default_factory=list)
+
+    def remarks(self) -> list[str]:
+        found = [
+            f"not recorded {side}, so not compared: {listed(list(dict.fromkeys(names)), _LISTED_GAPS)}"
+            for side, names in zip(SIDES, self.unrecorded, strict=True)
+            if names
+        ]
+        if names := list(dict.fromkeys(self.reshaped)):
+            found.append(f"the traces recorded different events, so no {' or '.join(names)} are new or gone")
+        return found + self.others
+
+
 def judged_changes(before: Measures, after: Measures) -> tuple[list[Change], list[str]]:
     """In no order, and remarks on what could not be compared."""
     changes: list[Change] = []
-    unrecorded: dict[int, dict[str, None]] = defaultdict(dict)
-    remarks = []
+    gaps, shared = Gaps(), []
+    differing = before.sources.keys() ^ after.sources.keys()
+    in_both = before.areas.keys() & after.areas.keys()
+    covered = {all_areas()[name].stands_in_for for name in in_both} - in_both
     for area in all_areas().values():
         has = [area.name in each.areas for each in (before, after)]
-        differing = before.sources.keys() ^ after.sources.keys()
+        if area.stands_in_for in in_both or area.name in covered:
+            continue
         if not all(has):
             if any(own.areas[area.name].items for own in (before, after) if area.name in own.areas):
-                unrecorded[has.index(False)][area.about] = None
+                gaps.unrecorded[has.index(False)].append(area.about)
         elif sources := differing.intersection(area.measured_by):
-            remarks.append(f"{area.about} are not compared, since only one trace has {min(sources)}")
+            gaps.others.append(f"{area.about} are not compared, since only one trace has {min(sources)}")
         else:
-            is_reshaped = any(map(area.shaped_by, differing))
-            found, withheld = _matched(area, (before, after), is_reshaped, unrecorded)
-            changes += found
-            if withheld:
-                remarks.append(
-                    f"the traces recorded different events, so {area.about} that only one has are left out"
-                )
+            shared.append(area)
+    for area in shared:
+        changes += _matched(area, (before, after), any(map(area.shaped_by, differing)), gaps)
     _judge(changes)
-    for side, names in sorted(unrecorded.items()):
-        listed = ", ".join(list(names)[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
-        remarks.append(f"not recorded in the trace {SIDES[side]}, and so not compared: {listed}")
-    return changes, remarks
+    return changes, gaps.remarks()
 
 
-def _matched(
-    area: Area, both: tuple[Measures, Measures], is_reshaped: bool, unrecorded: dict[int, dict[str, None]]
-) -> tuple[list[Change], bool]:
-    """Also whether rows were withheld because the traces' events cut them differently."""
-    parts, changes, withheld = [each.areas[area.name] for each in both], [], False
+def _matched(area: Area, both: tuple[Measures, Measures], is_reshaped: bool, gaps: Gaps) -> Iterator[Change]:
+    parts = [each.areas[area.name] for each in both]
+    left_out = parts[0].left_out | parts[1].left_out
     for key in {**parts[0].items, **parts[1].items}:
         before, after = (
             Side(each, part, part.items.get(key)) for each, part in zip(both, parts, strict=True)
         )
-        lacking = {
-            (1 - number, side.measures.sources.get(need, need))
-            for number, side in enumerate((before, after))
-            if side.item and (key == (TOTAL,) or not (before.item and after.item))
+        is_shared = before.item and after.item
+        lacking = [
+            (other, side.measures.sources[need])
+            for other, side in ((1, before), (0, after))
+            if side.item and (key == (TOTAL,) or not is_shared)
             for need in side.item.needs
-            if need not in both[1 - number].sources and need in side.measures.sources
-        }
-        for number, name in sorted(lacking):
-            unrecorded[number][name] = None
-        if lacking or key in parts[0].left_out | parts[1].left_out:
+            if need in side.measures.sources and need not in both[other].sources
+        ]
+        for other, name in lacking:
+            gaps.unrecorded[other].append(name)
+        if lacking or key in left_out:
             continue
-        if before.item and after.item:
-            metrics = [
-                each
-                for each in area.metrics
-                if not each.percentile or (before.samples(each) and after.samples(each))
-            ]
+        if is_shared:
+            metrics = [each for each in area.metrics if before.samples(each) and after.samples(each)]
         elif is_reshaped:
-            metrics, withheld = [], True
+            metrics = []
+            gaps.reshaped.append(area.about)
         else:
             # One row is enough to say that it is new or gone.
             metrics = [each for each in area.metrics if before.samples(each) or after.samples(each)][:1]
-        changes += [Change(area, key, metric, (before, after)) for metric in metrics]
-    return changes, withheld
+        yield from (Change(area, key, metric, (before, after)) for metric in metrics)
 
 
 def _judge(changes: list[Change]) -> None:
@@ -179,13 +195,16 @@ def _judge(changes: list[Change]) -> None:
             change.support = Support.FEW
         else:
             tested.append(change)
+    most_chance = _FALSE_ALARM_CHANCE / max(len(tested), 1)
     for change in tested:
         if _is_small(change):
             change.support = Support.SMALL
-        elif not _is_beyond_spread(change, _FALSE_ALARM_CHANCE / len(tested)):
+        elif not _is_beyond_spread(change, most_chance):
             change.support = Support.FEW if _has_too_few_bursts(change) else Support.SPREAD
         elif _losses_explain(change):
             change.support = Support.LOST
+        elif _mix_explains(change, most_chance):
+            change.support = Support.MIX
         else:
             change.support = Support.CLEAR
             if change.metric.more is not More.NEUTRAL and not any(UNNAMED in part for part in change.key):
@@ -199,13 +218,18 @@ def _judge_one_sided(change: Change) -> None:
     change.verdict = Verdict.NEW if change.before is None else Verdict.GONE
     having, lacking = change.sides[::-1] if change.before is None else change.sides
     expected = having.count * min(lacking.area.length_ns / having.area.length_ns, 1)
-    # A lost event joins the steps on either side of it into one that seems new.
-    lost = lacking.measures.lost_events + (having.measures.lost_events if change.area.name == "step" else 0)
+    lost = lacking.measures.lost_events + having.measures.lost_events * change.area.losses_add_rows
     is_long = having.area.is_continuous and change.high_value >= _BUSY_NS_PER_SECOND
-    if expected <= lost:
+    if expected <= lost or _lacks_events(lacking, having):
         change.support = Support.LOST
     else:
         change.support = Support.CLEAR if expected >= _LEAST_SAMPLES[0] or is_long else Support.FEW
+
+
+def _lacks_events(side: Side, other: Side) -> bool:
+    """Two slices are taken to have been cut alike."""
+    reasons = side.measures.why_partial, other.measures.why_partial
+    return bool(reasons[0]) and reasons != (SLICE, SLICE)
 
 
 def _has_too_few(change: Change) -> bool:
@@ -249,6 +273,17 @@ def _is_beyond_spread(change: Change, most_chance: float) -> bool:
     )
 
 
+def _mix_explains(change: Change, most_chance: float) -> bool:
+    """A step's percentiles move if other journeys take it than before, though none of them is slower."""
+    low, high = change.low.item, change.high.item
+    if not (change.metric.percentile and low and low.durations and high and high.durations):
+        return False
+    surplus = high.share / low.share
+    if 1 / _OTHER_MIX < surplus < _OTHER_MIX or change.high_value >= 2 * low.durations.cuts[-1]:
+        return False
+    return percentile_chance(low.durations, high.durations, change.metric.percentile, surplus) > most_chance
+
+
 def _losses_explain(change: Change) -> bool:
     """Any of the lost events may have been this row's."""
     low, high = change.low, change.high
@@ -256,6 +291,8 @@ def _losses_explain(change: Change) -> bool:
         # A guess pairs the halves that are left, and so makes one long span of two.
         slow = high.samples(change.metric) * (100 - change.metric.percentile) / 100
         return bool(high.item and high.item.is_assumed) and slow <= high.measures.lost_events
+    if _lacks_events(low, high):
+        return True
     missing = high.count * low.area.length_ns / high.area.length_ns - low.count
     # What the losses leave unexplained must be a change by itself.
     explained = min(low.measures.lost_events, max(missing, 0)) / (low.count + missing)

@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from decoders.base.arrays import Array, distinct, groups
-from navigator.compare.area import TOTAL, Area, Key, Samples, StepTimes, Sums, all_areas
-from navigator.compare.recording import lost_events, measured_stretch, overlap, recorded_sources, tick_ns
+from navigator.compare.area import TOTAL, Area, Key, More, Samples, StepTimes, Sums, all_areas
+from navigator.compare.recording import (
+    lost_events,
+    measured_stretch,
+    overlap,
+    recorded_sources,
+    tick_ns,
+    why_partial,
+)
 from navigator.compare.summaries import Distribution, Rate, distribution_of, rates_of
 from navigator.query import Selection
 
@@ -25,6 +34,8 @@ class Item:
     rates: dict[Sums, Rate]
     durations: Distribution | None = None
     steps: StepTimes | None = None
+    share: float = 1.0
+    """Of the samples of all rows that `Area.choice_of` makes its alternatives."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +58,7 @@ class Measures:
     """What it recorded, each with its name for people."""
     length_ns: int
     lost_events: int
+    why_partial: str
     tick_ns: int
     remarks: tuple[str, ...]
 
@@ -75,18 +87,35 @@ def measure(selection: Selection) -> Measures:
         recorded_sources(model),
         window[1] - window[0],
         lost_events(model),
+        why_partial(model),
         tick_ns(model),
         tuple(dict.fromkeys(remarks)),
     )
 
 
-def events_behind(selection: Selection, area_name: str, key: Key) -> Array:
-    """The ascending events of the samples that a row counts in one trace. `key` is a `matching_key`."""
+class CountedSamples(NamedTuple):
+    rows: Array
+    """Ascending."""
+    longest: int | None
+    """The first event of the longest sample, where they have durations."""
+
+
+def events_behind(selection: Selection, area_name: str, key: Key) -> CountedSamples:
+    """The events of the samples that a row counts in one trace. `key` is a `matching_key`."""
     if (samples := all_areas()[area_name].samples(selection)) is None:
-        return np.zeros(0, np.int64)
+        return CountedSamples(np.zeros(0, np.int64), None)
+
+    def events(at: Array) -> Array:
+        rows = samples.events(at)
+        return distinct(rows[rows >= 0]).astype(np.int64)
+
     is_own = np.array([key in (matching_key(each), (TOTAL,)) for each in samples.keys], np.bool_)
-    rows = samples.events(np.flatnonzero(is_own[samples.key]))
-    return distinct(rows[rows >= 0]).astype(np.int64)
+    at = np.flatnonzero(is_own[samples.key])
+    if samples.duration_ns is None or not len(at):
+        return CountedSamples(events(at), None)
+    return CountedSamples(
+        events(at), next(iter(events(at[[samples.duration_ns[at].argmax()]]).tolist()), None)
+    )
 
 
 def _measured(area: Area, samples: Samples, window: tuple[int, int]) -> AreaMeasures:
@@ -119,14 +148,16 @@ def _items(area: Area, samples: Samples, keys: list[Key], key: Array, window: tu
         Sums.DURATIONS: samples.duration_ns if samples.busy_ns is None else samples.busy_ns,
         Sums.AMOUNTS: samples.amount,
     }
-    rates = {}
+    # A failure counts even in the ragged end of a trace, which is where a crash leaves it.
+    fails = any(metric.more is More.FAILS for metric in area.metrics)
+    time_ns, rates = np.clip(samples.time_ns, *window) if fails else samples.time_ns, {}
     for sums in {metric.sums for metric in area.metrics if not metric.percentile}:
         values = weights.get(sums)
         values = np.ones(len(key), np.int8) if values is None else np.maximum(values, 0)
         rates[sums] = rates_of(
             key,
             len(keys),
-            samples.time_ns,
+            time_ns,
             values,
             window,
             lasts=sums is Sums.DURATIONS,
@@ -138,13 +169,15 @@ def _items(area: Area, samples: Samples, keys: list[Key], key: Array, window: tu
         timed = np.flatnonzero(samples.duration_ns >= 0)
         positions = {number: timed[at] for number, at in groups(key[timed])}
         for number, at in positions.items():
-            durations[number] = distribution_of(
-                samples.duration_ns[at[np.argsort(samples.time_ns[at], kind="stable")]]
-            )
+            at = at[np.argsort(samples.time_ns[at], kind="stable")]
+            durations[number] = distribution_of(samples.duration_ns[at], samples.time_ns[at])
         if samples.steps:
             for number, times in zip(positions, samples.steps(list(positions.values())), strict=True):
                 steps[number] = times
     counts = np.bincount(key).tolist()
+    choices: Counter[object] = Counter()
+    for own, count in zip(keys, counts, strict=True):
+        choices[area.choice_of(own)] += count
     assumed = np.bincount(key[np.broadcast_to(samples.is_assumed, len(key))], minlength=len(keys)).tolist()
     return [
         Item(
@@ -155,6 +188,7 @@ def _items(area: Area, samples: Samples, keys: list[Key], key: Array, window: tu
             {sums: each[at] for sums, each in rates.items()},
             durations[at],
             steps[at],
+            counts[at] / choices[area.choice_of(own)],
         )
         for at, own in enumerate(keys)
     ]

@@ -7,6 +7,7 @@ from collections import Counter
 
 import numpy as np
 
+from decoders.base.arrays import Array
 from decoders.etl.clock import SECOND_NS
 from decoders.etl.roles import DPC_ROLES, Role
 from navigator.base.ownership import cached_on_owner
@@ -16,17 +17,24 @@ from navigator.model import Model
 from navigator.query import Selection
 from navigator.system.bookkeeping import bookkeeping_types, ordinary_stretch
 from navigator.system.labels import UNKNOWN_NAME
+from navigator.system.methods import RUNTIME
+from navigator.system.scheduling.left_out import gap_rows
 
-DPCS, ISRS, SWITCHES, READIES = "DPCs", "ISRs", "context switches", "ReadyThread events"
+DPCS, ISRS, READIES = "DPCs", "ISRs", "ReadyThread events"
 MODULE_NAMES, PROCESS_NAMES = "module names", "process names"
-KERNEL_PREFIX = "kernel "
-_OF_ROLES = {
-    **dict.fromkeys(DPC_ROLES, DPCS),
-    Role.ISR: ISRS,
-    Role.SWITCH: SWITCHES,
-    Role.COMPACT_SWITCHES: SWITCHES,
-    Role.READY: READIES,
+KERNEL_PREFIX, _SETTING_PREFIX = "kernel ", "setting "
+_FEATURES = {
+    DPCS: DPC_ROLES,
+    ISRS: (Role.ISR,),
+    READIES: (Role.READY,),
+    "full context switches": (Role.SWITCH,),
 }
+SLICE = "a slice"
+_INFORMATION = 4
+_CONTEXT = re.compile(r"(Process|Image)/|Thread/(Start|End|SetName)")
+_RUNTIME_CONTEXT = re.compile(r"Method.*(Load|Unload)|Module(Load|Unload)")
+_LEAST_ACTIVE_SHARE = 0.1
+"""With fewer other events, the trace is about those records."""
 _LOST_BUFFERS = ("buffers_lost", "zeroed_buffers", "damaged_buffers", "bad_compression", "damaged_records")
 _FALLBACK_NAME = re.compile(rf"pid \d+|{UNKNOWN_NAME}|")
 
@@ -45,27 +53,87 @@ def type_sources(model: Model) -> list[str]:
     ]
 
 
+@cached_on_owner
+def type_settings(model: Model) -> list[list[str]]:
+    """By type: its source, and the keywords and the level that a capture may have left off."""
+    found = []
+    for kind, source in zip(model.timeline.types, type_sources(model), strict=True):
+        # A flood of new warnings must not pass for a change of settings.
+        is_routine = not source.startswith(KERNEL_PREFIX) and not 0 < kind.level < _INFORMATION
+        settings = {f"{kind.keywords:#x}": kind.keywords, "verbose": kind.level > _INFORMATION}
+        found.append(
+            [
+                source,
+                *(
+                    f"{_SETTING_PREFIX}{source} {name}"
+                    for name, is_set in settings.items()
+                    if is_set and is_routine
+                ),
+            ]
+        )
+    return found
+
+
 def recorded_sources(model: Model) -> dict[str, str]:
     """Each with its name for people. One that was on and logged nothing looks as if it was off."""
-    timeline, found = model.timeline, {}
+    timeline = model.timeline
+    found: dict[str, str] = {}
     for number in np.flatnonzero(~bookkeeping_types(model) & (timeline.type_counts > 0)).tolist():
-        source, schema = type_sources(model)[number], model.payloads.schemas[number]
-        found[source] = source if schema.is_kernel else schema.provider_name or source
-        if feature := _OF_ROLES.get(timeline.role_of_type[number]):
-            found[feature] = feature
+        schema, role = model.payloads.schemas[number], timeline.role_of_type[number]
+        name = (
+            "some kernel events"
+            if schema.is_kernel
+            else f"events of {schema.provider_name or schema.provider_guid}"
+        )
+        found |= dict.fromkeys(type_settings(model)[number], name)
+        found |= {feature: feature for feature, roles in _FEATURES.items() if role in roles}
     names = {MODULE_NAMES: len(model.inventory.images), PROCESS_NAMES: len(model.inventory.process_names)}
     return found | {name: name for name, count in names.items() if count}
 
 
 def shapes_links(source: str) -> bool:
     """Whether journeys and flows run through it."""
-    return not source.startswith(KERNEL_PREFIX)
+    return not source.startswith((KERNEL_PREFIX, _SETTING_PREFIX))
+
+
+@cached_on_owner
+def context_types(model: Model) -> Array:
+    """By type: the records of processes, threads and code, which a slice keeps from all of its trace."""
+    return model.payloads.types_where(
+        lambda schema: (
+            bool(_CONTEXT.match(schema.name))
+            if schema.is_kernel
+            else schema.provider_guid == RUNTIME and bool(_RUNTIME_CONTEXT.search(schema.name))
+        )
+    )
+
+
+def _active_stretch(model: Model) -> tuple[int, int]:
+    timeline, is_ordinary = model.timeline, ~bookkeeping_types(model)
+    is_active = is_ordinary & ~context_types(model)
+    if _LEAST_ACTIVE_SHARE * timeline.type_counts[is_ordinary].sum() < timeline.type_counts[is_active].sum():
+        mask = timeline.of_types(is_active)
+        first_ns, last_ns = timeline.time_ns[[mask.argmax(), len(mask) - 1 - mask[::-1].argmax()]].tolist()
+        return overlap(ordinary_stretch(model), (first_ns, last_ns))
+    return ordinary_stretch(model)
+
+
+def is_slice(model: Model) -> bool:
+    """Only one that left out context switches says so."""
+    return len(gap_rows(model.timeline)) > 0
+
+
+def why_partial(model: Model) -> str:
+    """Why an unknown share of the events is missing, or nothing."""
+    if any(problem.name == "cut_short" for problem in model.timeline.problems):
+        return "cut short"
+    return SLICE if is_slice(model) else ""
 
 
 def measured_stretch(selection: Selection) -> tuple[int, int]:
     """The time that rates are of: without the header and the rundown, and within the filter's time range."""
     model = selection.model
-    stretch = ordinary_stretch(model)
+    stretch = _active_stretch(model)
     problems = {problem.name for problem in model.timeline.problems}
     if problems & {"wrapped", "cut_short", "not_closed"}:
         # Each CPU's buffers end, or were overwritten, at a different time. An idle CPU tells nothing of that.

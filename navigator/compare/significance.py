@@ -10,22 +10,30 @@ FAR = 10
 """A duration is far off if it is this many times the longest of the other trace."""
 _FAR_CHANCE, _FAILURE_CHANCE = 0.15, 0.01
 """Three bursts to none, and seven to none, between runs of equal size."""
+_RATE_FREEDOM = 2 * (min(BLOCK_COUNTS) - 1)
+"""Two traces' blocks, less their means."""
 
 
-def percentile_chance(low: Distribution, high: Distribution, percentile: int) -> float:
+def percentile_chance(low: Distribution, high: Distribution, percentile: int, surplus: float = 1.0) -> float:
     """Tests whether the shares of samples above a duration between the two percentiles differ.
 
     Comparing the percentiles' own intervals would miss a tail that holds just over 1% of the samples.
+    With a `surplus` over 1, `high` has that many times the samples that it would have, and the extra ones are
+    taken to be its longest. Under 1, `low` has extra ones, which are taken to be its shortest.
     """
     low_ns, high_ns = low.percentiles[percentile], high.percentiles[percentile]
     thresholds = {low_ns + 1, max(math.isqrt(low_ns * high_ns), low_ns + 1), high_ns}
-    return min(_share_chance(low, high, threshold_ns) for threshold_ns in thresholds)
+    return min(_share_chance(low, high, threshold_ns, surplus) for threshold_ns in thresholds)
 
 
-def _share_chance(low: Distribution, high: Distribution, threshold_ns: int) -> float:
+def _share_chance(low: Distribution, high: Distribution, threshold_ns: int, surplus: float) -> float:
     # A threshold between two cuts takes the counts that make the two sides most alike.
     below, above = int(low.cuts.searchsorted(threshold_ns)) - 1, int(high.cuts.searchsorted(threshold_ns))
     low_share, high_share = low.exceeding[below] / low.count, high.reaching[above] / high.count
+    if surplus > 1:
+        high_share = 1 - (1 - high_share) * surplus
+    else:
+        low_share /= surplus
     if high_share <= low_share:
         return 1.0
     # Were both runs alike, the one that shows no bursts would come in bursts too.
@@ -55,16 +63,13 @@ def is_far_off(low: Distribution, high: Distribution, percentile: int) -> bool:
 
 
 def rate_chance(one: Rate, one_ns: int, other: Rate, other_ns: int) -> float:
-    """Student's test on the blocks' rates. Each trace is taken to vary at least as the other does."""
-    chances = []
-    for count, own, others in zip(BLOCK_COUNTS, one.variances, other.variances, strict=True):
-        variance = max(own, others * other_ns / one_ns) + max(others, own * one_ns / other_ns)
-        difference = abs(one.per_second - other.per_second)
-        if difference and variance:
-            chances.append(student_chance(difference / math.sqrt(variance), 2 * (count - 1)))
-        else:
-            chances.append(0.0 if difference else 1.0)
-    return max(chances)
+    """Student's test on the blocks' rates."""
+    # A short trace may look steady only because it missed the bursts that a long one shows.
+    pooled = (one.variance * one_ns**2 + other.variance * other_ns**2) / (one_ns * other_ns)
+    variance, difference = max(one.variance + other.variance, pooled), abs(one.per_second - other.per_second)
+    if not difference or not variance:
+        return 0.0 if difference else 1.0
+    return student_chance(difference / math.sqrt(variance), _RATE_FREEDOM)
 
 
 def keeps_failing(rate: Rate, own_ns: int, other_ns: int) -> bool:

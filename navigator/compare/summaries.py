@@ -14,18 +14,20 @@ from decoders.base.arrays import Array
 from navigator.base.percentiles import percentiles
 
 BLOCK_COUNTS = (32, 8)
-"""Short blocks measure the spread more exactly, and long ones see slow drift. A change must show in both."""
+"""Short blocks measure the spread more exactly, and long ones see slow drift. The wider spread counts."""
 FINE_BLOCKS = 128
 _BLOCKS_PER_BURST = 8
 """A burst that lasts longer than this many fine blocks counts again."""
+_NEARNESS = 10
+"""Samples are at nearly one moment if they are this many times closer than on average."""
 _CUT_SHARES = np.r_[np.arange(0, 0.96, 0.02), 0.96, 0.97, 0.98, 0.985, 0.9875, 0.99, 0.9925, 0.995, 0.999, 1]
 
 
 @dataclass(frozen=True)
 class Rate:
     per_second: float
-    variances: tuple[float, ...]
-    """Of `per_second`, for each of BLOCK_COUNTS."""
+    variance: float
+    """Of `per_second`."""
     bursts: int
 
 
@@ -52,12 +54,26 @@ def count_bursts(is_hit: Array) -> Array:
     return np.asarray((is_hit & (into_run % _BLOCKS_PER_BURST == 0)).sum(axis=1))
 
 
-def distribution_of(durations_ns: Array) -> Distribution:
+def _repetition(durations_ns: Array, time_ns: Array) -> float:
+    """The least clumping. Equal durations at nearly one moment are one sample, which was counted often.
+
+    An interrupt's delay, for one, is a step of every packet that it completes.
+    """
+    gaps_ns = np.diff(time_ns)
+    is_near = gaps_ns <= (time_ns[-1] - time_ns[0]) / len(time_ns) / _NEARNESS
+    starts = np.flatnonzero(np.r_[True, ~is_near | (np.diff(durations_ns) != 0), True])
+    return float((np.diff(starts) ** 2).sum() / len(time_ns))
+
+
+def distribution_of(durations_ns: Array, time_ns: Array) -> Distribution:
     """From at least one duration, in the order of time. A block is a run of consecutive samples."""
     count, ascending = len(durations_ns), np.sort(durations_ns)
     p50, p99 = (int(value or 0) for value in percentiles(ascending, (50, 99)))
     ranks = np.maximum(np.ceil(_CUT_SHARES * count).astype(np.int64) - 1, 0)
-    cuts = np.unique(np.r_[ascending[ranks], p50, p99])
+    # Stalls stand apart from the rest, and a cut below the shortest of them counts them all.
+    tail = np.maximum(ascending[count * 9 // 10 :], 1)
+    stalls = tail[np.argmax(tail / np.r_[tail[:1], tail[:-1]])]
+    cuts = np.unique(np.r_[ascending[ranks], p50, p99, min(stalls, ascending[-1])])
     thresholds = np.r_[cuts, cuts + 1]
     edges = np.arange(min(FINE_BLOCKS, count) + 1) * count // min(FINE_BLOCKS, count)
     if count <= FINE_BLOCKS:
@@ -66,7 +82,7 @@ def distribution_of(durations_ns: Array) -> Distribution:
         blocks = (np.sort(durations_ns[start:stop]) for start, stop in pairwise(edges.tolist()))
         hits = np.column_stack([len(block) - block.searchsorted(thresholds) for block in blocks])
     totals = hits.sum(axis=1)
-    share, clumping = totals / count, np.ones(len(thresholds))
+    share, clumping = totals / count, np.full(len(thresholds), _repetition(durations_ns, time_ns))
     residuals = hits - share[:, None] * np.diff(edges)
     for block_count in {min(each, count) for each in BLOCK_COUNTS} - {1}:
         merged = np.add.reduceat(residuals, np.arange(block_count) * hits.shape[1] // block_count, axis=1)
@@ -118,11 +134,9 @@ def rates_of(
     seconds = length_ns / 1e9
     # However regular the blocks look, samples that occur by chance vary by this much.
     least = np.zeros(key_count) if is_continuous else np.bincount(key, weights**2, key_count)
-    variances = [
-        np.maximum(count * sums.reshape(key_count, count, -1).sum(axis=2).var(axis=1, ddof=1), least)
-        / seconds**2
-        for count in BLOCK_COUNTS
+    spreads = [
+        count * sums.reshape(key_count, count, -1).sum(axis=2).var(axis=1, ddof=1) for count in BLOCK_COUNTS
     ]
-    totals = np.round(np.bincount(key, weights, key_count)) / seconds
-    columns = totals.tolist(), np.transpose(variances).tolist(), count_bursts(sums > 0).tolist()
-    return [Rate(total, tuple(spread), bursts) for total, spread, bursts in zip(*columns, strict=True)]
+    totals, variances = np.round(np.bincount(key, weights, key_count)), np.max([least, *spreads], axis=0)
+    columns = totals / seconds, variances / seconds**2, count_bursts(sums > 0)
+    return list(map(Rate, *(column.tolist() for column in columns)))

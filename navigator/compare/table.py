@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +10,12 @@ import numpy as np
 
 from navigator.base.units import counted, duration_text
 from navigator.base.value_types import ValueType
+from navigator.compare.explaining import explained
 from navigator.compare.judging import SIDES, Change, judged_changes
 from navigator.compare.measures import Measures
+from navigator.compare.phrases import suspicion
 from navigator.compare.ranking import ranked
+from navigator.compare.recording import SLICE
 from navigator.tables import Column, Rows
 
 COLUMNS = [
@@ -22,7 +26,7 @@ COLUMNS = [
     Column("after", ValueType.ANY, "Likewise."),
     Column("change", ValueType.PERCENT, "In percent of before. Null if there was nothing to grow from."),
     Column("verdict", ValueType.CODE, "worse, better, same, new or gone."),
-    Column("support", ValueType.CODE, "clear, or why not: small, within spread, too few or lost events."),
+    Column("support", ValueType.CODE, "clear, small, within spread, too few, lost events or other mix."),
     Column("step", ValueType.TEXT, "For a span that changed, and for that step: the step that explains it."),
     Column("explains", ValueType.TEXT, "For such a step: the span."),
     Column("area", ValueType.CODE, "Which of the table's comparisons this is."),
@@ -52,21 +56,27 @@ class Comparison:
                     f"the trace {side} lost about {counted(own.lost_events, 'event')}, "
                     "so no difference that they could explain is called a change"
                 )
+            if own.why_partial and not before.why_partial == after.why_partial == SLICE:
+                remarks.append(
+                    f"the trace {side} is {own.why_partial}, so having less of a thing is no change"
+                )
         if not changes:
             remarks.append("nothing was compared: the traces, as filtered, recorded nothing of the same kind")
-        return cls(before, after, ranked(changes), list(dict.fromkeys(remarks)))
+        changes = ranked(changes, explained(changes))
+        return cls(before, after, changes, list(dict.fromkeys([*suspicion(changes), *remarks])))
 
     def rows(self) -> Rows:
         import polars as pl
 
         schema = {column.name: column.type.dtype or pl.Float64() for column in COLUMNS}
         lengths = [duration_text(each.length_ns) for each in (self.before, self.after)]
+        differ = not 0.8 < self.before.length_ns / max(self.after.length_ns, 1) < 1.25
         return Rows.of_frame(
             pl.DataFrame(list(map(_record, self.changes)), schema, orient="row"),
             lambda _: np.zeros(0, np.int64),
             empty="",
             remarks=self.remarks,
-            asides=[f"rates are over {lengths[0]} before and {lengths[1]} after"][: lengths[0] != lengths[1]],
+            asides=[f"rates are over {lengths[0]} before and {lengths[1]} after"] if differ else [],
             columns=COLUMNS,
             key=["table", "area", "name", "metric"],
             event_count="",
@@ -79,6 +89,13 @@ def compare(before: Measures, after: Measures) -> Rows:
     The rows have no events of their own, since they are of two traces: `events_behind` finds those.
     """
     return Comparison.of(before, after).rows()
+
+
+def check_sort(keys: Sequence[str]) -> None:
+    """Refuses a wrong `--sort` before any trace is read."""
+    rows = Rows(0, {}, lambda _: np.zeros(0, np.int64), columns=COLUMNS)
+    for key in keys:
+        rows.sort_key(key)
 
 
 def _record(change: Change) -> tuple[Any, ...]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
@@ -63,6 +63,7 @@ def simulate(
     cpus: int = 8,
     requests: int = 0,
     displace: bool = False,
+    step_factors: Mapping[str, float] | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> Truth:
     """Write a trace of exactly `events` events. The same arguments give the same file.
@@ -71,13 +72,21 @@ def simulate(
     logs more descriptors as arrays, and there are fewer requests if that frees too little. With `displace`,
     all requests are answered and fewer packets are sent.
 
+    A `cause` stalls one step of a few packets. `step_factors` stretches that step for all packets: with
+    `{"dpc-wait": 1.3}`, every DPC starts 30% later after its ISR.
+
     `progress` gets the share done. If it raises, no file is left.
     """
     _check(events, seed, cause, style, cpus, requests)
+    factors = step_factors or {}
+    if any(name not in CAUSES[:-1] or not 1 <= factor <= 1000 for name, factor in factors.items()):
+        raise UsageError(f"step_factors takes 1 to 1,000 for any of {', '.join(CAUSES[:-1])}, not {factors}")
     machine = Machine(cpus)
     rundown = machine.rundown()
     written = 1 + len(rundown)
-    stretches = partial(_stretches, machine, events - written, seed, cause, style, requests, displace)
+    stretches = partial(
+        _stretches, machine, events - written, seed, cause, style, requests, displace, factors
+    )
     end_ns = 0
     late_tick = None
     with EtlWriter(path, machine.log_header(), compress=compress) as writer:
@@ -113,7 +122,14 @@ def _check(events: int, seed: int, cause: str, style: str, cpus: int, requests: 
 
 
 def _stretches(
-    machine: Machine, room: int, seed: int, cause: str, style: str, requests: int, displace: bool
+    machine: Machine,
+    room: int,
+    seed: int,
+    cause: str,
+    style: str,
+    requests: int,
+    displace: bool,
+    factors: Mapping[str, float],
 ) -> Iterator[_Stretch]:
     """Exactly `room` events: the transmit traffic, disk interrupts as filler, and then the web server."""
     needed = _server_events(machine, seed, requests)
@@ -127,7 +143,7 @@ def _stretches(
     # The last stretches are held back, since they may have to make room.
     held: deque[_Sending] = deque()
     end_ns = spare = 0
-    for sending in _transmit(machine, room, seed, cause, style):
+    for sending in _transmit(machine, room, seed, cause, style, factors):
         held.append(sending)
         room -= len(sending.stretch.block)
         end_ns, spare = sending.stretch.end_ns, spare + sending.spare_events
@@ -167,7 +183,9 @@ def _use_arrays(traffic: Traffic, events: int) -> int:
     return int(savings[chosen].sum())
 
 
-def _transmit(machine: Machine, room: int, seed: int, cause: str, style: str) -> Iterator[_Sending]:
+def _transmit(
+    machine: Machine, room: int, seed: int, cause: str, style: str, factors: Mapping[str, float]
+) -> Iterator[_Sending]:
     """Stretches of at most `room` events in all. One that overshoots is drawn again, smaller."""
 
     def log(traffic: Traffic, start_ns: int, rng: np.random.Generator) -> _Stretch:
@@ -181,7 +199,9 @@ def _transmit(machine: Machine, room: int, seed: int, cause: str, style: str) ->
     history = History.empty(machine)
     bursts = min(room // _EVENTS_PER_BURST, _MAX_BURSTS)
     while bursts > 0:
-        traffic = plan_traffic(machine, rng, bursts, history, cause=cause, recycle=style == "reuse")
+        traffic = plan_traffic(
+            machine, rng, bursts, history, cause=cause, recycle=style == "reuse", step_factors=factors
+        )
         log_again = partial(log, traffic, history.end_ns, deepcopy(rng))
         stretch = log(traffic, history.end_ns, rng)
         if len(stretch.block) > room:

@@ -6,6 +6,7 @@ overlap and queues share no CPU, which keeps every CPU consistent without an eve
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -128,13 +129,15 @@ class _Planner:
         to_sender = ordinary & (redirected < _REDIRECTED_SHARE)
         bursts["dpc_cpu"] = np.where(to_sender, self.machine.sender_cpu(self.queue), bursts["cpu"])
 
-    def time_steps(self, cause: str) -> None:
+    def time_steps(self, cause: str, step_factors: Mapping[str, float]) -> None:
         """Set every time, counting from the start of its burst."""
         bursts, packets, burst_of = self.bursts, self.packets, self.burst_of
         last = self.first + self.size - 1
 
         def step(low_ns: int, high_ns: int, delayed_by: str = "") -> Ints:
             delay_ns = jitter(self.rng, low_ns, high_ns, len(bursts))
+            if factor := step_factors.get(delayed_by):
+                delay_ns = np.round(delay_ns * factor / GRID_NS).astype(np.int64) * GRID_NS
             if cause == delayed_by:
                 delay_ns += np.where(bursts["slow"], jitter(self.rng, 3200 * US, 4200 * US, len(bursts)), 0)
             return delay_ns
@@ -210,12 +213,19 @@ class _Planner:
 
 
 def plan_traffic(
-    machine: Machine, rng: np.random.Generator, count: int, before: History, *, cause: str, recycle: bool
+    machine: Machine,
+    rng: np.random.Generator,
+    count: int,
+    before: History,
+    *,
+    cause: str,
+    recycle: bool,
+    step_factors: Mapping[str, float],
 ) -> Traffic:
     """The next `count` bursts. The trace's first stretch holds the interrupt whose packets fail."""
     planner = _Planner(machine, rng, count, before)
     planner.plant(cause, failure=before.end_ns == 0)
-    planner.time_steps(cause)
+    planner.time_steps(cause, step_factors)
     end_ns = planner.spread()
     next_ids, sent = planner.number(recycle=recycle)
     after = History(end_ns, next_ids, sent, before.slow_packets + int(planner.packets["slow"].sum()))

@@ -122,7 +122,10 @@ def keys_page() -> str:
             "Lists with columns", (action for action in actions_of(SortableGrid) if action not in lists)
         ),
         _section("Trees", (action for action in actions_of(Tree) if action not in lists)),
-        *(_section(f"The {tab.title} view", actions_of(cast(type, tab.make))) for tab in tabs),
+        *(
+            _section(f"The {tab.title} view", actions_of(cast(type, tab.make)))
+            for tab in (*tabs, *registry.LATER_TABS)
+        ),
     ]
     return "\n".join([_INTRODUCTION, *filter(None, sections), _ENDING])
 

@@ -3,7 +3,17 @@
 from __future__ import annotations
 
 from navigator.tui import export_actions, rules_actions
-from navigator.tui.commands import explaining, gaps, general, keeping, moving, path, selecting, tables
+from navigator.tui.commands import (
+    comparing,
+    explaining,
+    gaps,
+    general,
+    keeping,
+    moving,
+    path,
+    selecting,
+    tables,
+)
 from navigator.tui.controller import Tab
 from navigator.tui.views.chain import ChainView
 from navigator.tui.views.cpus import CpusView
@@ -34,6 +44,9 @@ TABS = [
     Tab("flow", "Y", "Flow", FlowView),
 ]
 
+# These join the tabs when their command first needs them.
+LATER_TABS = [comparing.TAB]
+
 # Each with the heading that its actions get in the help.
 COMMANDS = [
     ("Move", moving),
@@ -42,6 +55,7 @@ COMMANDS = [
     ("Critical path", path),
     ("Gaps", gaps),
     ("Tables", tables),
+    ("Compare", comparing),
     ("Keep", keeping),
     ("General", general),
     ("Export", export_actions),

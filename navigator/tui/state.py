@@ -32,6 +32,7 @@ ViewName = Literal[
     "table",
     "packets",
     "flow",
+    "compare",
 ]
 
 Window = tuple[int, int]

@@ -45,6 +45,9 @@ def tab_cells(tabs: Sequence[Tab], current: ViewName, width: int) -> list[tuple[
         for at in sorted(range(len(tabs)), key=lambda at: (-len(tabs[at].title), -at)):
             titles[at] = _SHORT_TITLES.get(titles[at], titles[at][:3])
             yield list(map(tight, tabs, titles))
+        yield [
+            tight(tab, title if tab.key.isdigit() else "") for tab, title in zip(tabs, titles, strict=True)
+        ]
 
     bare = [tight(tab, "") for tab in tabs]
     cells = next((form for form in forms() if sum(map(width_of, form)) <= width), bare)

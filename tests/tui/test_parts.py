@@ -112,7 +112,7 @@ def test_no_key_means_two_things_everywhere_and_each_action_has_a_printable_one(
     assert len(keys) == len(set(keys))
     # On a thread's lane these still mean the cause and the path, but of the wait and not of an event.
     refined = {ThreadsView: {"[", "y"}}
-    for owner in (SortableGrid, Tree, *(tab.make for tab in registry.TABS)):
+    for owner in (SortableGrid, Tree, *(tab.make for tab in (*registry.TABS, *registry.LATER_TABS))):
         own = actions_of(owner)
         assert {key for action in own for key in action.keys} & set(keys) == refined.get(owner, set()), owner
         assert all(len(action.keys[0]) == 1 or action.keys[0] == "space" for action in own + everywhere)

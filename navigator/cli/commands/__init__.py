@@ -6,7 +6,7 @@ from navigator.cli.app import DECLARED, Command
 
 _MODULES = [
     f"{__name__}.{name}"
-    for name in ("navigate", "report", "info", "chain", "tables", "sql", "files", "schemas")
+    for name in ("navigate", "report", "info", "chain", "tables", "sql", "compare", "files", "schemas")
 ]
 
 

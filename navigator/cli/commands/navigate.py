@@ -46,6 +46,12 @@ def demo(
         int, typer.Option(min=1000, max=2**31 - 1, metavar="N", help="How many events to simulate.")
     ] = 200_000,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same trace.")] = 1,
+    cause: Annotated[
+        str,
+        typer.Option(
+            metavar="dpc-wait|late-interrupt|thread-wait|none", help="What makes the slow packets slow."
+        ),
+    ] = "dpc-wait",
     force: Force = False,
     ascii_only: Ascii = False,
 ) -> None:
@@ -58,6 +64,7 @@ def demo(
                 path,
                 events=events,
                 seed=seed,
+                cause=cause,
                 requests=DEMO_REQUESTS,
                 progress=lambda done: progress("Simulating", done),
             )
@@ -69,7 +76,7 @@ def demo(
             simulate_to(write)
             warn(f"wrote {events:,} simulated events to {write}")
             return
-        path = stored_file("demo", f"demo-{key_of(events, seed)[:8]}", simulate_to)
+        path = stored_file("demo", f"demo-{key_of(events, seed, cause)[:8]}", simulate_to)
     except OSError as error:
         raise FileError(f"cannot write {write or 'the demo trace'}: {error.strerror}") from error
     navigate(Call([path]), ascii_only)

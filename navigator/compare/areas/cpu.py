@@ -2,19 +2,34 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from decoders.base.tables import rows_of
 from navigator.compare.area import P50, P99, RATE, TIME, UNNAMED, Area, Samples
-from navigator.compare.recording import DPCS, ISRS, MODULE_NAMES, PROCESS_NAMES, READIES, stable_name
+from navigator.compare.recording import (
+    DPCS,
+    ISRS,
+    MODULE_NAMES,
+    PROCESS_NAMES,
+    READIES,
+    is_slice,
+    stable_name,
+)
 from navigator.model import Model
 from navigator.query import Selection
 from navigator.query.processes import select_processes
-from navigator.system.labels import frame_module_labels, merge_labels, module_labels, thread_process_labels
-from navigator.system.process_list import process_list, processes_of_events
+from navigator.system.labels import (
+    frame_module_labels,
+    merge_labels,
+    module_labels,
+    process_labels,
+    thread_process_labels,
+)
+from navigator.system.process_list import process_list
 from navigator.system.processes import process_numbers
 from navigator.system.scheduling.layer import PIECES_PER_TURN
-from navigator.system.scheduling.left_out import gap_rows
 from navigator.system.scheduling.states import has_switches, schedule, thread_states
 from navigator.system.scheduling.waits import is_sleep, reason_names, reasons, wait_events
 from navigator.system.stacks.samples import sample_weights_ns
@@ -41,7 +56,7 @@ def _calls(selection: Selection) -> Samples | None:
 
 
 def _has_all_switches(model: Model) -> bool:
-    return has_switches(model) and not schedule(model).is_filtered and not len(gap_rows(model.timeline))
+    return has_switches(model) and not schedule(model).is_filtered and not is_slice(model)
 
 
 def _switched_stretch(model: Model) -> tuple[int, int]:
@@ -50,41 +65,29 @@ def _switched_stretch(model: Model) -> tuple[int, int]:
 
 
 def _processes(selection: Selection) -> Samples | None:
-    """From the context switches or, as an estimate, from the samples. Idle time is no cost."""
-    model, window = selection.model, None
-    if is_switched := _has_all_switches(model):
-        runs, threads, window = schedule(model).runs, model.inventory.threads, _switched_stretch(model)
-        owners = process_numbers(
-            process_list(model).processes, threads.pid, threads.since_row, threads.machine
-        )
-        at = np.flatnonzero((runs.thread >= 0) & (runs.end_ns > runs.start_ns))
-        owner, rows, time_ns = owners[runs.thread[at]], runs.row[at], runs.start_ns[at]
-        duration_ns = runs.end_ns[at] - time_ns
-    elif len(rows := model.timeline.kernel.samples.rows):
-        rows = rows[model.timeline.tid[rows] != 0]
-        owner, time_ns = processes_of_events(model, rows), model.timeline.time_ns[rows]
-        duration_ns = sample_weights_ns(model, rows)
-    else:
+    """Idle time is no cost."""
+    model = selection.model
+    if not _has_all_switches(model):
         return None
-    is_kept = np.ones(len(owner), np.bool_)
+    runs, threads, listed = schedule(model).runs, model.inventory.threads, process_list(model)
+    owners = process_numbers(listed.processes, threads.pid, threads.since_row, threads.machine)
+    at = np.flatnonzero((runs.thread >= 0) & (runs.end_ns > runs.start_ns))
     if selection.is_narrowed:
-        is_kept = np.isin(owner, select_processes(selection))
+        at = at[np.isin(owners[runs.thread[at]], select_processes(selection))]
     if selection.window:
-        is_kept &= (time_ns + duration_ns >= selection.window[0]) & (time_ns <= selection.window[1])
-    rows = rows[is_kept]
+        at = at[(runs.end_ns[at] > selection.window[0]) & (runs.start_ns[at] < selection.window[1])]
     return Samples(
-        [(UNNAMED,), *((stable_name(name),) for name in process_list(model).names)],
-        owner[is_kept] + 1,
-        time_ns[is_kept],
-        lambda at: rows[at],
-        duration_ns[is_kept],
-        is_assumed=not is_switched,
-        window=window,
-        is_continuous=is_switched,
+        [(UNNAMED,), *((stable_name(name),) for name in listed.names)],
+        owners[runs.thread[at]] + 1,
+        runs.start_ns[at],
+        lambda own: np.r_[runs.row[at[own]], runs.row[at[own] + 1]],
+        runs.end_ns[at] - runs.start_ns[at],
+        window=_switched_stretch(model),
+        is_continuous=True,
     )
 
 
-def _modules(selection: Selection) -> Samples | None:
+def _sampled(by: str, selection: Selection) -> Samples | None:
     """The idle thread's samples are no cost."""
     model, samples = selection.model, selection.model.timeline.kernel.samples
     if not len(samples.rows):
@@ -93,10 +96,14 @@ def _modules(selection: Selection) -> Samples | None:
     if selection.events is not None:
         is_kept &= selection.events[samples.rows]
     rows = samples.rows[is_kept]
-    modules, names = frame_module_labels(model, samples.address[is_kept], rows)
+    key, names = (
+        frame_module_labels(model, samples.address[is_kept], rows)
+        if by == "module"
+        else process_labels(model, rows)
+    )
     keys = [(stable_name(name),) for name in names]
     return Samples(
-        keys, modules, model.timeline.time_ns[rows], lambda at: rows[at], sample_weights_ns(model, rows)
+        keys, key, model.timeline.time_ns[rows], lambda at: rows[at], sample_weights_ns(model, rows)
     )
 
 
@@ -133,7 +140,7 @@ AREAS = [
     ),
     Area(
         "cpu",
-        "CPU times of processes",
+        "CPU times",
         processes.TABLE,
         _processes,
         [TIME],
@@ -144,12 +151,23 @@ AREAS = [
     ),
     Area(
         "module",
-        "CPU times of modules",
+        "CPU samples",
         stacks.TABLE,
-        _modules,
+        partial(_sampled, "module"),
         [TIME],
         weight=0.2,
         shaped_by=MODULE_NAMES.__eq__,
+    ),
+    Area(
+        "sampled-cpu",
+        "CPU samples",
+        stacks.TABLE,
+        partial(_sampled, "process"),
+        [TIME],
+        weight=0.25,
+        has_total=True,
+        shaped_by=PROCESS_NAMES.__eq__,
+        stands_in_for="cpu",
     ),
     Area(
         "wait",

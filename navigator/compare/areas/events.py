@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from decoders.base.arrays import Array
+from decoders.base.arrays import Array, groups
 from navigator.compare.area import FAILURE_RATE, RATE, Area, Key, Samples
-from navigator.compare.recording import type_sources
+from navigator.compare.recording import context_types, measured_stretch, type_settings
 from navigator.model import Model
 from navigator.query import Selection
 from navigator.report.findings.drops import STACK_DROPS, dropped_packets
@@ -21,7 +21,11 @@ from navigator.tables.shared.packet_paths import Packets
 
 
 def _selected_rows(selection: Selection, types: Array) -> Array:
-    mask = selection.model.timeline.of_types(types & ~bookkeeping_types(selection.model))
+    model, timeline = selection.model, selection.model.timeline
+    mask = timeline.of_types(types & ~bookkeeping_types(model))
+    inside = timeline.rows_between(*measured_stretch(selection))
+    for outside in (slice(inside.start), slice(inside.stop, None)):
+        mask[outside] &= ~context_types(model)[timeline.type[outside]]
     return np.flatnonzero(mask if selection.events is None else mask & selection.events)
 
 
@@ -47,8 +51,8 @@ def _by_type(selection: Selection, types: Array) -> Samples:
     keys: list[Key] = [
         (_provider(model, number), labels[label]) for number, label in enumerate(label_of_type)
     ]
-    sources = dict(zip(keys, type_sources(model), strict=True))
-    return _of_events(model, rows, keys, model.timeline.type[rows], lambda key: [sources[key]])
+    needs = dict(zip(keys, type_settings(model), strict=True))
+    return _of_events(model, rows, keys, model.timeline.type[rows], needs.__getitem__)
 
 
 def _events(selection: Selection) -> Samples:
@@ -73,18 +77,23 @@ def _failures(selection: Selection) -> Samples | None:
     numbers: dict[Key, int] = {}
     sources: dict[Key, str] = {}
     rows, key = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
-    for number, schema in enumerate(model.payloads.schemas):
-        for path, hint in () if is_error[number] else status_fields(schema):
-            own = _selected_rows(selection, np.arange(len(is_error)) == number)
-            logged = model.payloads.values(path, own).fill_null(0).cast(int).to_numpy() if len(own) else own
+    fields = [
+        [] if is_error[at] else list(status_fields(schema))
+        for at, schema in enumerate(model.payloads.schemas)
+    ]
+    if not any(fields):
+        return None
+    selected = _selected_rows(selection, np.array(list(map(bool, fields))))
+    for number, at in groups(model.timeline.type[selected]):
+        schema, own = model.payloads.schemas[number], selected[at]
+        for path, hint in fields[number]:
+            logged = model.payloads.values(path, own, selection.progress).fill_null(0).cast(int).to_numpy()
             failed = failed_positions(logged, hint)
             codes, code = np.unique(logged[failed], return_inverse=True)
             keys = [(schema.name, code_text(each, hint)) for each in codes.tolist()]
             sources |= dict.fromkeys(keys, schema.provider_guid)
             rows.append(own[failed])
             key.append(np.array([numbers.setdefault(each, len(numbers)) for each in keys], np.int64)[code])
-    if len(rows) == 1:
-        return None
     return _of_events(
         model, np.concatenate(rows), list(numbers), np.concatenate(key), lambda key: [sources[key]]
     )

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from decoders.base.arrays import Array, distinct, groups, spread
-from navigator.compare.area import P50, P99, RATE, Area, Samples, StepTimes
-from navigator.compare.recording import shapes_links, stable_name
+from decoders.base.arrays import Array, distinct, first_positions, groups, spread
+from navigator.compare.area import P50, P99, RATE, Area, Key, Samples, StepTimes
+from navigator.compare.recording import KERNEL_PREFIX, shapes_links, stable_name, type_sources
 from navigator.graph import kinds
 from navigator.graph.link_delays import link_delays_ns
 from navigator.graph.network.trails import has_trail
@@ -32,6 +32,11 @@ def _spans(selection: Selection) -> Samples | None:
         return None
     selected = selected_spans(selection)
     which = selected[(spans.duration_ns[selected] >= 0) & ~spans.is_doubtful(selected)]
+    first = first_positions(spans.name[which], len(spans.names))
+    needs = {
+        spans.names[name]: type_sources(model)[model.timeline.type[spans.start[which[first[name]]]]]
+        for name in np.flatnonzero(first >= 0).tolist()
+    }
     return Samples(
         [(name,) for name in spans.names],
         spans.name[which],
@@ -39,6 +44,7 @@ def _spans(selection: Selection) -> Samples | None:
         lambda at: RowEvents.of_spans(model.graph, which[at]).all_events(),
         spans.duration_ns[which],
         is_assumed=spans.is_assumed(which),
+        needs=lambda key: [needs[key[0]]] if needs[key[0]].startswith(KERNEL_PREFIX) else [],
         steps=lambda parts: _step_times(model, [which[at] for at in parts]),
         left_out=[
             (spans.names[name],)
@@ -96,6 +102,11 @@ def _steps(selection: Selection) -> Samples | None:
     )
 
 
+def _step_end(key: Key) -> str:
+    """The steps that end at one event are the ways in which journeys reach it."""
+    return key[0].rpartition(" → ")[2]
+
+
 def _box_name(name: str) -> str:
     kind, _, owner = name.partition(" ")
     return f"{kind} {stable_name(owner)}" if owner and kind in ("ISR", "DPC", "Thread") else name
@@ -121,7 +132,16 @@ def _arrows(selection: Selection) -> Samples | None:
 
 AREAS = [
     Area("span", "spans", spans_summary.TABLE, _spans, [P50, P99, RATE]),
-    Area("step", "journey steps", journey_summary.TABLE, _steps, [P50, P99], shaped_by=shapes_links),
+    Area(
+        "step",
+        "journey steps",
+        journey_summary.TABLE,
+        _steps,
+        [P50, P99],
+        choice_of=_step_end,
+        shaped_by=shapes_links,
+        losses_add_rows=True,
+    ),
     Area(
         "link",
         "flow links",
@@ -131,5 +151,6 @@ AREAS = [
         label="{} → {} ({})",
         weight=0.25,
         shaped_by=shapes_links,
+        losses_add_rows=True,
     ),
 ]

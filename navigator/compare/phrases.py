@@ -1,0 +1,125 @@
+"""A comparison in the words and units that people read, for the command and the navigator."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from navigator.base.units import counted, duration_text
+from navigator.compare.area import Metric, More
+from navigator.compare.judging import Change, Support, Verdict
+from navigator.compare.ranking import is_notable
+
+TITLES = ("verdict", "name", "metric", "before", "after", "change")
+_LARGE_FACTOR = 3
+_SUPPORTS = {
+    Support.CLEAR: "The difference is beyond the samples' spread.",
+    Support.SMALL: "The difference is too small to count.",
+    Support.SPREAD: "The samples' spread explains the difference.",
+    Support.FEW: "That is too few, or in too few bursts, to tell.",
+    Support.MIX: "Other journeys take this step than before, which could explain the difference.",
+    Support.LOST: "Lost events could explain the difference.",
+}
+
+
+def value_text(metric: Metric, value: float | None) -> str:
+    """Three significant digits, as in `3.28 ms`, `41.0 ms/s`, `12.4k/s` and `1.50 MB/s`."""
+    if value is None:
+        return "-"
+    if metric.unit.startswith("ns"):
+        return duration_text(round(value)) + metric.unit.removeprefix("ns")
+    prefix, size = next((each for each in (("G", 1e9), ("M", 1e6), ("k", 1e3)) if value >= each[1]), ("", 1))
+    number = f"{value / size:.3g}" if value / size < 999.5 else "1000"
+    return f"{number} {prefix}B/s" if metric.unit == "B/s" else f"{number}{prefix}/s"
+
+
+def change_text(change: Change) -> str:
+    percent = change.percent
+    if percent is None:
+        return ""
+    if percent >= 900:
+        return f"×{percent / 100 + 1:,.0f}"
+    return f"{percent:+.{int(0 < abs(percent) < 10 or -100 < percent < -99)}f}%" if percent else "0%"
+
+
+def verdict_text(change: Change) -> str:
+    """What is neither worse nor better says why."""
+    if change.verdict is not Verdict.SAME:
+        return change.verdict.value
+    if change.is_clear:
+        return "more" if change.has_risen else "less"
+    return {Support.FEW: "too few", Support.LOST: "lost", Support.MIX: "mix"}.get(change.support, "same")
+
+
+def full_name(change: Change) -> str:
+    name = change.name.replace("(Microsoft-Windows-", "(")
+    return f"{change.area.name.replace('-', ' ')} {'~' * change.is_assumed}{name}"
+
+
+def cells(change: Change) -> list[str]:
+    """Under TITLES."""
+    values = (value_text(change.metric, value) for value in (change.before, change.after))
+    return [verdict_text(change), full_name(change), change.metric.title, *values, change_text(change)]
+
+
+def figure_text(change: Change) -> str:
+    before, after = (value_text(change.metric, value) for value in (change.before, change.after))
+    percent = f" ({change_text(change)})" if change.percent else ""
+    return f"{change.metric.title} from {before} to {after}{percent}"
+
+
+def headline(changes: Sequence[Change]) -> str:
+    """From ranked changes. It begins with the step, if the first row is one that explains a span."""
+    first = changes[0] if changes else None
+    span = changes[1] if first and first.explains else first
+    if first and span and span.step and span.verdict is Verdict.WORSE:
+        guess = " The step is a guess." if first.is_assumed else ""
+        return f"{first.step} makes {span.name} slower: {figure_text(span)}.{guess}"
+    if first and first.verdict is Verdict.WORSE:
+        return f"Worse: {full_name(first)}, {figure_text(first)}."
+    if not changes:
+        return "Nothing was compared."
+    is_thin = 2 * sum(change.support is Support.FEW for change in changes) > len(changes)
+    found = "Nothing is worse" if any(map(is_notable, changes)) else "No change"
+    return f"{found}, but most figures have too few samples to tell." if is_thin else f"{found}."
+
+
+def tally(changes: Sequence[Change]) -> str:
+    """Such as `2 worse, 1 new, 120 unchanged, 12 with too few samples`."""
+    unclear = {Support.FEW: "with too few samples", Support.LOST: "hidden by lost events"}
+    counts = Counter(
+        verdict_text(change) if is_notable(change) else unclear.get(change.support, "unchanged")
+        for change in changes
+    )
+    order = ("worse", "better", "new", "gone", "more", "less", "unchanged", *unclear.values())
+    return ", ".join(f"{counts[word]:,} {word}" for word in order if counts[word])
+
+
+def suspicion(changes: Sequence[Change]) -> list[str]:
+    """A remark on the large rise of a duration that matters most among those with too few samples."""
+    for change in changes:
+        is_large = change.high_value >= _LARGE_FACTOR * change.low_value > 0
+        # The p99 of a few samples is their maximum, which a longer trace raises by itself.
+        is_steady = change.metric.percentile == 50 or (
+            change.metric.percentile and change.low.samples(change.metric) >= 100
+        )
+        if change.support is Support.FEW and change.has_risen and is_steady and is_large:
+            return [
+                f"too few samples to tell, so trace for longer: {full_name(change)}, {figure_text(change)}"
+            ]
+    return []
+
+
+def details(change: Change) -> str:
+    """What a row rests on, in whole sentences."""
+    before, after = (side.samples(change.metric) for side in change.sides)
+    parts = [f"{counted(before, 'sample')} before, {after:,} after."]
+    if change.verdict not in (Verdict.NEW, Verdict.GONE) or not change.is_clear:
+        parts.append(_SUPPORTS[change.support])
+    if change.explains:
+        parts.append(f"It explains {change.explains}.")
+    elif change.step:
+        parts.append(f"{change.step} makes {change.step_share:.0%} of it.")
+    if change.is_clear and change.metric.more is More.NEUTRAL and change.verdict is Verdict.SAME:
+        parts.append("By itself, that is neither worse nor better.")
+    return " ".join(parts + ["~ marks a guess."] * change.is_assumed)
