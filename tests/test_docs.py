@@ -136,6 +136,8 @@ def run(lab, tmp_path, monkeypatch):
             return shared(f"traces/{word}")
         if word in ("dotnet-x64.etl.zip", "dpc-isr-win7.etl"):
             return shared(f"traces/{word}")
+        if word == "good.etl":
+            return simulate(tmp_path / word, seed=2, cause="none", requests=DEMO_REQUESTS).path
         if word == "http-server.man":
             return shared(f"schemas/{word}")
         if word in ("labnic.sys", "/mnt/lab/Windows/System32"):

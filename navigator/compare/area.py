@@ -117,6 +117,8 @@ class Area:
     """An area that measures the same more exactly. This one is compared only if a trace lacks that."""
     losses_add_rows: bool = False
     """A lost event joins the steps on either side of it, for one, into a step that seems new."""
+    fills_time_of: Callable[[Key], tuple[str, Key] | None] = lambda _: None
+    """An area and a key there. Time that only fills what that row leaves free is neither worse nor better."""
     measured_by: Sequence[str] = ()
     """Sources that change what the figures mean. Both traces must have them, or neither."""
 

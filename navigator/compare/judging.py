@@ -207,11 +207,25 @@ def _judge(changes: list[Change]) -> None:
             change.support = Support.MIX
         else:
             change.support = Support.CLEAR
-            if change.metric.more is not More.NEUTRAL and not any(UNNAMED in part for part in change.key):
+            if not _is_neutral(change):
                 change.verdict = Verdict.WORSE if change.has_risen else Verdict.BETTER
     for change in changes:
         if change.metric.more is More.FAILS and not change.low.item and change.verdict is Verdict.SAME:
             change.verdict = Verdict.NEW if change.has_risen else Verdict.GONE
+
+
+def _is_neutral(change: Change) -> bool:
+    if change.metric.more is More.NEUTRAL or any(UNNAMED in part for part in change.key):
+        return True
+    if not (filled := change.area.fills_time_of(change.item.key)):
+        return False
+    name, key = filled
+    sides = change.low, change.high
+    low, high = (Side(side.measures, side.area, side.measures.areas[name].items.get(key)) for side in sides)
+    freed = low.rate(change.metric).per_second - high.rate(change.metric).per_second
+    # Waits that hold the work up free the CPU too, but then fewer rounds of it fit in a second.
+    low_pace, high_pace = (side.count / side.area.length_ns for side in sides)
+    return high_pace >= 0.9 * low_pace and 2 * freed >= change.high_value - change.low_value
 
 
 def _judge_one_sided(change: Change) -> None:

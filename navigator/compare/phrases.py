@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from navigator.base.units import counted, duration_text
-from navigator.compare.area import Metric, More
+from navigator.compare.area import Metric
 from navigator.compare.judging import Change, Support, Verdict
 from navigator.compare.ranking import is_notable
 
@@ -120,6 +120,6 @@ def details(change: Change) -> str:
         parts.append(f"It explains {change.explains}.")
     elif change.step:
         parts.append(f"{change.step} makes {change.step_share:.0%} of it.")
-    if change.is_clear and change.metric.more is More.NEUTRAL and change.verdict is Verdict.SAME:
+    if change.is_clear and change.verdict is Verdict.SAME:
         parts.append("By itself, that is neither worse nor better.")
     return " ".join(parts + ["~ marks a guess."] * change.is_assumed)

@@ -1,11 +1,17 @@
 """What is called a change, and what must not be."""
 
+import struct
+
 import pytest
 
 from navigator.compare import failing
 from navigator.compare.areas.io import stable_path
+from navigator.system.network.sockets import TCPIP
+from navigator.system.scheduler import wait_reason_names
 from tests.compare.runs import MS, US, requests
 from tests.support.builder import TraceBuilder
+from tests.support.io_events import IoBuilder
+from tests.support.sockets import LOCAL, REMOTE, sockaddr
 
 
 @pytest.mark.parametrize("ids", [True, False])
@@ -187,3 +193,54 @@ def test_a_path_is_the_same_on_any_volume():
     spellings = (r"C:\db\a.log", r"\Device\HarddiskVolume12\db\a.log", r"\??\d:\db\a.log")
     assert set(map(stable_path, spellings)) == {r"\db\a.log"}
     assert stable_path(r"\\server\c:\x") == r"\\server\c:\x"
+
+
+def test_a_slower_disk_shows_by_kind_and_by_file_on_any_volume(compared):
+    def run(volume, read_us):
+        builder = IoBuilder()
+        builder.name(0, 0x50, rf"\Device\HarddiskVolume{volume}\db\a.log")
+        for number in range(1, 200):
+            builder.disk(number * MS, number * MS + (read_us + number % 9) * US, 0x50)
+        return builder
+
+    found = compared(run(2, 100), run(5, 400))
+    assert {("io", "read"), ("file", r"\db\a.log (disk)")} <= found.names("worse") == found.changed
+    assert found.row("io", "read", "bytes_per_second")["verdict"] == "same"
+
+
+def test_the_stacks_drops_count_their_packets(compared):
+    def run(packets):
+        builder, ends = TraceBuilder(), sockaddr(LOCAL) + sockaddr(REMOTE)
+        for number in range(1, 102):
+            payload = struct.pack("<II", 17, 2) + ends + struct.pack("<II", 4, packets)
+            builder.manifest_event(number * 10 * MS, TCPIP, 1214, payload)
+        return builder
+
+    row = compared(run(1), run(5)).rows[0]
+    assert [row[key] for key in ("area", "name", "before", "after", "verdict")] == [
+        "net-drop",
+        "TCP/IP",
+        101,
+        505,
+        "worse",
+    ]
+
+
+def test_a_longer_wait_for_a_lock_is_worse_and_a_longer_sleep_is_not(compared):
+    def run(reason, wait_us):
+        builder = TraceBuilder().process(0, 100, "app.exe").thread(0, 100, 104).cswitch(MS // 2, 104, 0)
+        for number in range(1, 300):
+            builder.cswitch(number * MS, 0, 104, wait_reason=wait_reason_names().index(reason))
+            builder.cswitch(number * MS + wait_us * US, 104, 0)
+        return builder
+
+    assert compared(run("WrPushLock", 100), run("WrPushLock", 500)).names("worse") == {
+        ("wait", "app.exe WrPushLock")
+    }
+    assert not compared(run("DelayExecution", 100), run("DelayExecution", 500)).names("worse")
+
+
+def test_a_thread_that_waits_more_because_it_is_done_sooner_is_not_worse(compared):
+    found = compared(machine(run_us=600), machine(run_us=200))
+    assert found.row("wait", "app.exe Executive", "ns_per_second")["change"] > 90
+    assert found.changed == found.names("better") == {("cpu", "app.exe"), ("cpu", "(all)")}

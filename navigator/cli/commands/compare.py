@@ -122,8 +122,14 @@ def _say_for_people(comparison: Comparison, changes: list[Change], show_all: boo
         say(*_wrapped(f"{phrases.tally(changes)}.{guess}{more}", _WIDTH))
 
 
+def _as_printed(text: str) -> str:
+    """With the escapes that the stream would add, since they take room."""
+    encoding = sys.stdout.encoding or "utf-8"
+    return encodable(printable(text), sys.stdout).encode(encoding, "backslashreplace").decode(encoding)
+
+
 def _wrapped(text: str, width: int, indent: str = "") -> list[str]:
-    plain = encodable(printable(text), sys.stdout)
+    plain = _as_printed(text)
     # textwrap counts characters, and one of an East Asian script takes two cells.
     width = width if cell_len(plain) == len(plain) else width // 2
     return textwrap.wrap(plain, width, subsequent_indent=indent, break_on_hyphens=False)
@@ -132,7 +138,7 @@ def _wrapped(text: str, width: int, indent: str = "") -> list[str]:
 def _table_lines(changes: Sequence[Change]) -> list[str]:
     """A long name goes on in the next lines."""
     table = [list(phrases.TITLES), *map(phrases.cells, changes)]
-    table = [[encodable(printable(cell), sys.stdout) for cell in row] for row in table]
+    table = [list(map(_as_printed, row)) for row in table]
     widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
     room = _WIDTH - sum(widths) + widths[_NAME_AT] - 2 * (len(widths) - 1)
     widths[_NAME_AT] = min(widths[_NAME_AT], max(room, _LEAST_NAME_WIDTH))

@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 from decoders.base.tables import rows_of
-from navigator.compare.area import P50, P99, RATE, TIME, UNNAMED, Area, Samples
+from navigator.compare.area import P50, P99, RATE, TIME, UNNAMED, Area, Key, Samples
+from navigator.compare.measures import matching_key
 from navigator.compare.recording import (
     DPCS,
     ISRS,
@@ -31,7 +32,7 @@ from navigator.system.process_list import process_list
 from navigator.system.processes import process_numbers
 from navigator.system.scheduling.layer import PIECES_PER_TURN
 from navigator.system.scheduling.states import has_switches, schedule, thread_states
-from navigator.system.scheduling.waits import is_sleep, reason_names, reasons, wait_events
+from navigator.system.scheduling.waits import FOR_LOCKS_OR_PAGES, is_sleep, reason_names, reasons, wait_events
 from navigator.system.stacks.samples import sample_weights_ns
 from navigator.tables import dpcisr, processes, stacks, waits_summary
 from navigator.tables.shared.calls import CALL_KINDS, Calls
@@ -127,6 +128,11 @@ def _waits(selection: Selection) -> Samples | None:
     )
 
 
+def _running(key: Key) -> tuple[str, Key] | None:
+    """A thread that is done sooner waits longer for its next work, but not for a lock."""
+    return None if key[1] in FOR_LOCKS_OR_PAGES else ("cpu", matching_key(key[:1]))
+
+
 AREAS = [
     Area(
         "call",
@@ -179,5 +185,6 @@ AREAS = [
         weight=0.02,
         shaped_by=PROCESS_NAMES.__eq__,
         measured_by=[READIES],
+        fills_time_of=_running,
     ),
 ]

@@ -18,7 +18,7 @@ from navigator.system.threads import thread_numbers
 
 _FOR_WORK = ("DelayExecution", "WrDelayExecution", "WrQueue", "WrLpcReceive", "WrUserRequest", "WrFreePage")
 """A sleep, or a wait for the next item, request, window message or page to clear."""
-_FOR_LOCKS_OR_PAGES = (
+FOR_LOCKS_OR_PAGES = (
     *("WrResource", "WrPushLock", "WrMutex", "WrFastMutex", "WrGuardedMutex", "WrRundown"),
     *("PageIn", "WrPageIn", "WrCpuRateControl"),
 )
@@ -121,7 +121,7 @@ def is_sleep(system: System, waits: Waits) -> Array:
     states = thread_states(system)
     reason, duration_ns = reasons(states, waits.piece), waits.duration_ns
     for_work, for_locks = (
-        np.isin(reason_names(), names)[reason] for names in (_FOR_WORK, _FOR_LOCKS_OR_PAGES)
+        np.isin(reason_names(), names)[reason] for names in (_FOR_WORK, FOR_LOCKS_OR_PAGES)
     )
     # The runs on either side settle most, without a search.
     ran_ns = waits.start_ns - states.start_ns[waits.piece - 1]
