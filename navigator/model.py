@@ -24,6 +24,7 @@ from navigator.graph.names import Names
 from navigator.graph.short_ids import ShortIds, short_id_columns
 from navigator.graph.spans.nesting import NestingLayer, nest
 from navigator.index.payloads import Payloads
+from navigator.index.scan_layer import open_file
 from navigator.index.store import Input
 from navigator.index.timeline import Timeline
 from navigator.inputs.request import Request
@@ -70,15 +71,26 @@ class _Linked:
 class Model(System):
     """Opening scans the files. The graph is built when it is first used, or by `link`."""
 
-    def __init__(self, inputs: Inputs, progress: Progress = silent, *, reuse: Model | None = None) -> None:
-        """`reuse` is a model of the same files and schemas, whose scan is shared."""
+    def __init__(
+        self,
+        inputs: Inputs,
+        progress: Progress = silent,
+        *,
+        reuse: Model | None = None,
+        timeline: Timeline | None = None,
+    ) -> None:
+        """`reuse` is a model of the same files and schemas, whose scan is shared.
+
+        `timeline` holds the files' events, where they have been read already.
+        """
         self.inputs = inputs
         self.progress: Progress = silent
         """Shows the building of what is built on first use."""
         if reuse:
             super().__init__(reuse.timeline, reuse.payloads, reuse.inventory, reuse.addresses)
         else:
-            timeline = Timeline(inputs.sources, progress)
+            if timeline is None:
+                timeline = Timeline([open_file(source, progress) for source in inputs.sources])
             payloads = Payloads(timeline, catalog_of(timeline, inputs.schema_files, inputs.symbols))
             inventory = Inventory(payloads)
             super().__init__(timeline, payloads, inventory, Addresses(inventory, inputs.symbols))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -45,9 +45,35 @@ def _plausible(size: int, filled: int, compressed: bool, buffer_size: int) -> bo
     return layout.BUFFER_HEADER_SIZE <= size <= most and layout.BUFFER_HEADER_SIZE <= filled <= room
 
 
+class BufferHeader(NamedTuple):
+    size: int
+    filled: int
+    cpu: int
+    compressed: bool
+
+    @property
+    def stored(self) -> int:
+        return self.size if self.compressed else self.filled
+
+
+def _unpacked(raw: bytes) -> BufferHeader:
+    size, processor, filled, flags = _HEADER.unpack(raw)
+    cpu = processor if flags & layout.ETW_BUFFER_FLAG_PROCESSOR_INDEX else processor & 0xFF
+    return BufferHeader(size, filled, cpu, bool(flags & layout.ETW_BUFFER_FLAG_COMPRESSED))
+
+
+def parse_buffer_header(raw: bytes, buffer_size: int) -> BufferHeader | None:
+    """None for one that is cut short or cannot be right."""
+    if len(raw) < layout.BUFFER_HEADER_SIZE:
+        return None
+    header = _unpacked(raw[: layout.BUFFER_HEADER_SIZE])
+    is_sound = _plausible(header.size, header.filled, header.compressed, buffer_size)
+    return header if is_sound and header.cpu < MAX_CPUS else None
+
+
 def find_buffers(file: BinaryIO, file_size: int, log: LogHeader, name: str) -> tuple[Array, list[Problem]]:
     """One BUFFER row for each readable buffer, and what lay between them."""
-    buffer_size = _buffer_size(file, log, name)
+    buffer_size = buffer_size_of(file, log, name)
     rows: list[tuple[int, int, int, int, int, int, bool, bool]] = []
     damaged: list[int] = []
     zeroed: list[int] = []
@@ -59,9 +85,7 @@ def find_buffers(file: BinaryIO, file_size: int, log: LogHeader, name: str) -> t
         if len(raw) < layout.BUFFER_HEADER_SIZE:
             cut = True
             break
-        size, processor, filled, flags = _HEADER.unpack(raw)
-        compressed = bool(flags & layout.ETW_BUFFER_FLAG_COMPRESSED)
-        cpu = processor if flags & layout.ETW_BUFFER_FLAG_PROCESSOR_INDEX else processor & 0xFF
+        size, filled, cpu, compressed = _unpacked(raw)
         on_grid = not any_compressed and offset % buffer_size == 0
         sound = _plausible(size, filled, compressed, buffer_size)
         if not sound and on_grid and not compressed:
@@ -96,7 +120,7 @@ def find_buffers(file: BinaryIO, file_size: int, log: LogHeader, name: str) -> t
     return np.array(rows, BUFFER), problems
 
 
-def _buffer_size(file: BinaryIO, log: LogHeader, name: str) -> int:
+def buffer_size_of(file: BinaryIO, log: LogHeader, name: str) -> int:
     """The log header's word for it, or the first buffer's where that is damaged."""
     file.seek(0)
     first = int.from_bytes(file.read(4), "little")

@@ -70,6 +70,10 @@ class LogHeader:
         return bool(self.mode & EVENT_TRACE_RELOG_MODE)
 
     @property
+    def is_closed(self) -> bool:
+        return bool(self.end_filetime)
+
+    @property
     def rolls_over(self) -> bool:
         """Whether the session goes on in a new file when this one is full."""
         return bool(self.mode & EVENT_TRACE_FILE_MODE_NEWFILE)

@@ -12,6 +12,7 @@ import numpy as np
 from decoders.base.arrays import WORD_PADDING, Array
 from decoders.base.errors import FileError
 from decoders.base.workers import in_parallel, on_worker
+from decoders.etl.copies import Copies
 from decoders.etl.layout import BUFFER_HEADER_SIZE
 from decoders.etl.xpress import decompress_into
 
@@ -43,7 +44,7 @@ def chunked(filled: Array) -> list[slice]:
     return [slice(bounds[i], bounds[i + 1]) for i in range(len(bounds) - 1) if len(filled)]
 
 
-def read_chunk(path: Path, buffers: Array, *, bulk: bool) -> Chunk:
+def read_chunk(path: Path, buffers: Array, *, bulk: bool, copies: Copies | None = None) -> Chunk:
     """`buffers` are BUFFER rows. `bulk` says that enough will be decompressed to be worth loading numba."""
     ends = np.cumsum((buffers["filled"] + 7) & ~7)
     starts = np.r_[0, ends[:-1]]
@@ -52,16 +53,18 @@ def read_chunk(path: Path, buffers: Array, *, bulk: bool) -> Chunk:
         int(buffers["stored"].max()) + WORD_PADDING if buffers["compressed"].any() else 0, np.uint8
     )
     lengths = []
-    columns = [buffers[name].tolist() for name in ("offset", "stored", "filled", "compressed")]
+    columns = [buffers[name].tolist() for name in ("start", "offset", "stored", "filled", "compressed")]
     try:
         with path.open("rb", buffering=0) as file:
-            for start, end, offset, stored, filled, compressed in zip(
+            for start, end, position, offset, stored, filled, compressed in zip(
                 starts.tolist(), ends.tolist(), *columns, strict=True
             ):
-                file.seek(offset)
-                length = file.readinto(
-                    packed.data[:stored] if compressed else data.data[start : start + stored]
-                )
+                room = packed.data[:stored] if compressed else data.data[start : start + stored]
+                if copies and (copy := copies.read(position, stored)):
+                    room[: len(copy)], length = copy, len(copy)
+                else:
+                    file.seek(offset)
+                    length = file.readinto(room)
                 if compressed and length >= BUFFER_HEADER_SIZE:
                     data[start : start + BUFFER_HEADER_SIZE] = packed[:BUFFER_HEADER_SIZE]
                     length = BUFFER_HEADER_SIZE + decompress_into(
@@ -83,8 +86,8 @@ def read_chunk(path: Path, buffers: Array, *, bulk: bool) -> Chunk:
 class RecordReader:
     """Random access to the records of a scanned file, by position. Refuses bytes that have changed since."""
 
-    def __init__(self, path: Path, buffers: Array) -> None:
-        self.path = path
+    def __init__(self, path: Path, buffers: Array, copies: Copies | None = None) -> None:
+        self.path, self._copies = path, copies
         self.buffers = buffers
         self._starts = np.ascontiguousarray(buffers["start"])
         largest = int(buffers["filled"].max(initial=1))
@@ -129,7 +132,7 @@ class RecordReader:
 
     def _verified(self, numbers: Array, *, bulk: bool) -> Chunk:
         buffers = self.buffers[numbers]
-        chunk = read_chunk(self.path, buffers, bulk=bulk)
+        chunk = read_chunk(self.path, buffers, bulk=bulk, copies=self._copies)
         if not np.array_equal(chunk.checksums(), buffers["checksum"]):
             raise TraceChangedError(f"{self.path} has changed since it was opened; open it again")
         return chunk

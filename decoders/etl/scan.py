@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,7 @@ from decoders.base.workers import in_parallel, release_memory
 from decoders.etl import scan_kernel as k
 from decoders.etl.buffer_stamps import stamps_to_ticks
 from decoders.etl.buffers import find_buffers
+from decoders.etl.copies import Copies
 from decoders.etl.event_type import EventType
 from decoders.etl.kernel_tables import KernelRecords, KernelTables, table_numbers, table_types
 from decoders.etl.layout import BUFFER_TIMESTAMP
@@ -73,20 +74,37 @@ def scan_file(path: Path, name: str, progress: Callable[[float], None] = lambda 
             buffers, problems = find_buffers(file, os.fstat(file.fileno()).st_size, header, name)
     except OSError as error:
         raise FileError(f"cannot read {name}: {error.strerror}") from error
+    scan = scan_buffers(path, name, header, buffers, progress)
+    if scan is None:
+        raise FileError(f"{name} is damaged: none of its buffers can be read")
+    return replace(scan, problems=[*problems, *scan.problems, *capture_problems(header)])
 
-    scanner = _Scanner(path, header, buffers)
+
+def scan_buffers(
+    path: Path,
+    name: str,
+    header: LogHeader,
+    buffers: Array,
+    progress: Callable[[float], None],
+    copies: Copies | None = None,
+) -> Scan | None:
+    """Of BUFFER rows whose `start`s follow each other. It sets their checksums. None if they hold no event."""
+    scanner = _Scanner(path, header, buffers, copies)
     parts = chunked(buffers["filled"])
     for done, scanned in enumerate(in_parallel(scanner.scan, parts), 1):
         scanner.collect(scanned)
         progress(0.8 * done / len(parts))
     if not scanner.count:
-        raise FileError(f"{name} is damaged: none of its buffers can be read")
-    if scanner.count > MAX_EVENTS:
-        raise FileError(f"{name} has over {MAX_EVENTS:,} events, which is more than an index holds")
+        return None
+    check_event_count(name, scanner.count)
     events, ids, kernel = scanner.in_time_order()
     progress(1.0)
-    problems += scanner.problems() + _capture_problems(header)
-    return Scan(header, scanner.types, problems, events, ids, buffers, kernel)
+    return Scan(header, scanner.types, scanner.problems(), events, ids, buffers, kernel)
+
+
+def check_event_count(name: str, count: int) -> None:
+    if count > MAX_EVENTS:
+        raise FileError(f"{name} has over {MAX_EVENTS:,} events, which is more than an index holds")
 
 
 def kernel_rows(types: Sequence[EventType], type_column: Array) -> tuple[Array, Array]:
@@ -102,7 +120,7 @@ def kernel_rows(types: Sequence[EventType], type_column: Array) -> tuple[Array, 
     return rows, table_of_type.take(type_column.take(rows))
 
 
-def _capture_problems(header: LogHeader) -> list[Problem]:
+def capture_problems(header: LogHeader) -> list[Problem]:
     counts = {
         "not_closed": header.end_filetime == 0,
         "events_lost": header.events_lost,
@@ -138,8 +156,8 @@ class _Scanned:
 class _Scanner:
     """`scan` runs on any thread. `collect` takes its results in file order, so numbering is repeatable."""
 
-    def __init__(self, path: Path, header: LogHeader, buffers: Array) -> None:
-        self.path, self.header, self.buffers = path, header, buffers
+    def __init__(self, path: Path, header: LogHeader, buffers: Array, copies: Copies | None) -> None:
+        self.path, self.header, self.buffers, self.copies = path, header, buffers, copies
         self.count = 0
         self.types: list[EventType] = []
         self._type_keys, self._ids = Interner(), Interner()
@@ -152,12 +170,13 @@ class _Scanner:
         self._plan = scan_plan()
         self._scratch = threading.local()
         total = int(buffers["filled"].sum())
-        self._position_type = np.uint32 if total + 8 * len(buffers) < 2**32 else np.int64
+        end = int((buffers["start"] + buffers["filled"]).max(initial=0))
+        self._position_type = np.uint32 if end < 2**32 else np.int64
         self._chunks = total // CHUNK_BYTES + 1
 
     def scan(self, part: slice) -> _Scanned:
         buffers, report = self.buffers[part], self._report[part]
-        chunk = read_chunk(self.path, buffers, bulk=True)
+        chunk = read_chunk(self.path, buffers, bulk=True, copies=self.copies)
         buffers["checksum"] = chunk.checksums()
         self._short[part] = chunk.lengths < buffers["filled"]
         if len(getattr(self._scratch, "out", ())) < len(chunk.data) // 8:
@@ -271,7 +290,7 @@ class _Scanner:
         """The buffer, if any, at which a circular log's oldest events begin: there a CPU's time runs back."""
         if not self.header.circular:
             return np.zeros(0, np.int64)
-        used = np.flatnonzero(self._report[1:, k.RECORDS]) + 1
+        used = np.flatnonzero((self._report[:, k.RECORDS] > 0) & (self.buffers["offset"] > 0))
         used = used[np.argsort(self.buffers["cpu"][used], kind="stable")]
         back = (np.diff(self._first_ticks[used]) < 0) & (np.diff(self.buffers["cpu"][used]) == 0)
         return np.sort(used[1:][back])[:1]

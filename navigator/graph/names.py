@@ -72,7 +72,7 @@ class Names(Owner):
         """`GUID`, `GUID#2` or `KIND@INDEX`."""
         graph = self._graph
         if graph.kind[node] != kinds.ACTIVITY:
-            return f"{graph.kind_names[graph.kind[node]]}@{graph.first[node]}"
+            return f"{graph.kind_names[graph.kind[node]]}@{self._timeline.index_of(graph.first[node])}"
         return self.guid(graph.id[node]) + self._lifetime(node)
 
     def ids(self, nodes: Array) -> pl.Series:
@@ -86,7 +86,8 @@ class Names(Owner):
             ids.scatter(later, ids.gather(later) + "#" + pl.Series(lifetimes[later]).cast(pl.String))
         if len(other := np.flatnonzero((numbers < 0) & (nodes >= 0))):
             prefixes = pl.Series([f"{name}@" for name in graph.kind_names]).gather(graph.kind[nodes[other]])
-            ids.scatter(other, prefixes + pl.Series(graph.first[nodes[other]]).cast(pl.String))
+            indexes = self._timeline.index_of(graph.first[nodes[other]])
+            ids.scatter(other, prefixes + pl.Series(indexes).cast(pl.String))
         return ids
 
     def short(self, node: int) -> str:
@@ -170,15 +171,14 @@ class Names(Owner):
         match = _INDEXED.fullmatch(text)
         if not match:
             return self._lifetime_node(text)
-        kind, row = match[1], int(match[2])
-        if row >= len(self._timeline):
-            raise UsageError(f"there is no event {row}: the last is {len(self._timeline) - 1}")
+        kind, index = match[1], int(match[2])
+        row = self._timeline.row_with_index(index)
         if kind is None:
             if graph.node_at(row) < 0:
-                raise UsageError(f"event {row} belongs to no activity")
+                raise UsageError(f"event {index} belongs to no activity")
             return graph.node_at(row)
         # An event usually defines the node that it belongs to, which saves looking through all of them.
-        wanted, own = f"{kind}@{row}".casefold(), int(graph.node_of[row])
+        wanted, own = f"{kind}@{index}".casefold(), int(graph.node_of[row])
         if own >= 0 and self.id(own).casefold() == wanted:
             return own
         for node in np.flatnonzero(graph.first == row).tolist():

@@ -34,6 +34,11 @@ def short_id_columns(ids: Array) -> ShortIdColumns:
     return ShortIdColumns(digits, narrow(groups))
 
 
+def with_all_digits(columns: ShortIdColumns) -> ShortIdColumns:
+    """For a part of a trace, whose other IDs may share any shorter form."""
+    return ShortIdColumns(_ALL_DIGITS, columns.groups)
+
+
 def _digits_needed(keys: Array) -> int:
     """Sorted by their digits from the last to the first, the most alike are neighbours."""
     ordered = np.sort(keys)

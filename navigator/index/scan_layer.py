@@ -21,7 +21,7 @@ from navigator.base.folders import cache_dir
 from navigator.base.progress import Progress
 from navigator.index.network_owners import fill_in_socket_owners
 from navigator.index.own_manifests import with_own_manifests
-from navigator.index.store import Input, Layer, LayerStore
+from navigator.index.store import Input, Layer, LayerStore, read_only
 from navigator.index.threads import fill_in_threads
 from navigator.inputs.sources import Source
 
@@ -72,11 +72,20 @@ class TraceFile:
 def open_file(source: Source, progress: Progress) -> TraceFile:
     store = LayerStore({Input.FILE: source.fingerprint})
     layer = store.get(ScanLayer, partial(_scan, source, progress), source.unchanged)
+    reader = RecordReader(source.path, layer.scan.buffers)
+    return _file_of(source, layer, reader, [store.unsaved] if store.unsaved else [])
+
+
+def file_of_scan(source: Source, scan: Scan, reader: RecordReader) -> TraceFile:
+    """For a scan that is not to be stored. It changes the scan's columns."""
+    return _file_of(source, read_only(_layer_of(scan, reader)), reader, [])
+
+
+def _file_of(source: Source, layer: ScanLayer, reader: RecordReader, more_problems: list[Problem]) -> TraceFile:
     scan = layer.scan
     related = np.full(len(scan.events.type), -1, np.int32)
     related[np.flatnonzero(np.unpackbits(layer.has_related).view(np.bool_))] = scan.events.related
-    problems = [*scan.problems, store.unsaved] if store.unsaved else scan.problems
-    events, reader = replace(scan.events, related=related), RecordReader(source.path, scan.buffers)
+    events, problems = replace(scan.events, related=related), [*scan.problems, *more_problems]
     return TraceFile(source, scan.header, scan.types, problems, events, scan.ids, scan.kernel, reader, layer)
 
 
@@ -92,12 +101,15 @@ def narrow(values: Array) -> Array:
 def _scan(source: Source, progress: Progress) -> ScanLayer:
     progress("Reading", 0.0)
     scan = scan_file(source.path, source.name, partial(progress, "Reading"))
+    return _layer_of(scan, RecordReader(source.path, scan.buffers))
+
+
+def _layer_of(scan: Scan, reader: RecordReader) -> ScanLayer:
     fill_in_threads(scan)
     events = scan.events
 
     carriers = np.array([carries_schema(kind) for kind in scan.types])
     rows = np.flatnonzero(carriers[events.type] if carriers.any() else [])
-    reader = RecordReader(source.path, scan.buffers)
     fill_in_socket_owners(scan, reader)
     places = zip(
         *(column[rows].tolist() for column in (events.position, events.size, events.payload_at)), strict=True

@@ -46,9 +46,12 @@ def key_of(*parts: object) -> str:
 class LayerStore:
     """The layers that can be made from some inputs. It keeps those that it has loaded."""
 
-    def __init__(self, known: Mapping[Need, str]) -> None:
-        """`known` has a text for each input, or layer, that changes when its content does."""
-        self._known = dict(known)
+    def __init__(self, known: Mapping[Need, str], *, in_memory: bool = False) -> None:
+        """`known` has a text for each input, or layer, that changes when its content does.
+
+        `in_memory` keeps the layers out of the cache folder, for a trace that will never look like this again.
+        """
+        self._known, self._in_memory = dict(known), in_memory
         self._loaded: dict[type[Layer], Any] = {}
         self._locks: dict[type[Layer], Lock] = {}
         self.unsaved: Problem | None = None
@@ -56,7 +59,7 @@ class LayerStore:
 
     def with_input(self, need: Input, version: str) -> LayerStore:
         """A new store, for the layers that need this too."""
-        return LayerStore(self._known | {need: version})
+        return LayerStore(self._known | {need: version}, in_memory=self._in_memory)
 
     def key(self, need: Need) -> str:
         if isinstance(need, Input) or need in self._known:
@@ -78,6 +81,8 @@ class LayerStore:
         return record
 
     def _load_or_build(self, layer: type[L], build: Callable[[], L], still_valid: Callable[[], bool]) -> L:
+        if self._in_memory:
+            return read_only(build())
         name = f"{self.key(layer)}.{layer.suffix}"
         with contextlib.suppress(OSError):
             path = private_folder("index") / name
@@ -94,7 +99,11 @@ class LayerStore:
                     return stored
         except OSError as error:
             self.unsaved = Problem("cache", 1, f"{cache_dir()}: {error.strerror or error}")
-        _, arrays = layer_file.flatten(record)
-        for array in arrays:
-            array.flags.writeable = False
-        return record
+        return read_only(record)
+
+
+def read_only(record: L) -> L:
+    """As a stored one is, so that kernels compile for one kind of array."""
+    for array in layer_file.flatten(record)[1]:
+        array.flags.writeable = False
+    return record

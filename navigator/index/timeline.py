@@ -7,10 +7,12 @@ import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from decoders.base.arrays import Array, groups, sorted_with_order
+from decoders.base.errors import UsageError
 from decoders.base.problems import Problem
 from decoders.base.tables import extended, rows_of
 from decoders.etl.kernel_tables import KernelTables
@@ -18,11 +20,11 @@ from decoders.etl.layout import NO_ID
 from decoders.etl.record import Record, parse_record
 from decoders.etl.roles import role_of
 from navigator.base.ownership import Owner
-from navigator.base.progress import Progress
 from navigator.index.merge import MergedEvents, MergeLayer, machines_of, merge, merged_types
-from navigator.index.scan_layer import ScanLayer, TraceFile, open_file
+from navigator.index.scan_layer import ScanLayer, TraceFile
 from navigator.index.store import LayerStore, key_of
-from navigator.inputs.sources import Source
+
+Rows = TypeVar("Rows", int, Array)
 
 _BLOCK = 1 << 18
 
@@ -33,8 +35,11 @@ class Timeline(Owner):
     `kernel` has the named fields of the scheduler's records and of stack records.
     """
 
-    def __init__(self, sources: Sequence[Source], progress: Progress) -> None:
-        self.files: list[TraceFile] = [open_file(source, progress) for source in sources]
+    def __init__(self, files: Sequence[TraceFile], *, in_memory: bool = False) -> None:
+        """`in_memory` keeps its layers out of the cache folder."""
+        self.files = list(files)
+        self.indexes: Array | None = None
+        """The index that users see for each row, where that is not the row's own number."""
         # A running capture can change between its fingerprint and its scan, so the key covers what was read.
         self.key = key_of(
             *((f.source.fingerprint, zlib.crc32(f.reader.buffers.tobytes())) for f in self.files)
@@ -42,7 +47,7 @@ class Timeline(Owner):
         self.machine_of_file = np.array(machines_of([file.header for file in self.files]))
         self.machines = int(self.machine_of_file.max()) + 1
         self.start_filetime = min(file.header.start_filetime for file in self.files)
-        self.layers = LayerStore({ScanLayer: self.key})
+        self.layers = LayerStore({ScanLayer: self.key}, in_memory=in_memory)
         if len(self.files) == 1:
             only = self.files[0]
             self.types, self.ids, self.kernel = only.types, only.ids, only.kernel
@@ -67,6 +72,18 @@ class Timeline(Owner):
 
     def __len__(self) -> int:
         return len(self.time_ns)
+
+    def index_of(self, rows: Rows) -> Rows:
+        return rows if self.indexes is None else self.indexes[rows]  # type: ignore[return-value]
+
+    def row_with_index(self, index: int) -> int:
+        if self.indexes is None:
+            if index >= len(self):
+                raise UsageError(f"there is no event {index}: the last is {len(self) - 1}")
+            return index
+        if not len(rows := np.flatnonzero(self.indexes == index)):
+            raise UsageError(f"event {index} is not among the newest events")
+        return int(rows[0])
 
     def close(self) -> None:
         for file in [] if self.closed else self.files:

@@ -40,7 +40,7 @@ def node_title(model: Model, node: int) -> Line:
     if model.graph.is_kernel(node):
         return [(name, KERNEL)]
     if model.graph.kind[node] >= kinds.RULE_NODES:  # Its short form starts with its name.
-        return [(name, ""), (f"@{model.graph.first[node]}", IDENTITY)]
+        return [(name, ""), (f"@{model.timeline.index_of(model.graph.first[node])}", IDENTITY)]
     return [(name or "(no events)", "" if name else DIM), (f" {model.names.short(node)}", IDENTITY)]
 
 

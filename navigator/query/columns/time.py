@@ -39,13 +39,15 @@ class IndexColumn(EventColumn):
     def values(self, model: Model, rows: Array, progress: Progress = silent) -> pl.Series:
         import polars as pl
 
-        return pl.Series(rows, dtype=pl.Int64)
+        return pl.Series(model.timeline.index_of(rows), dtype=pl.Int64)
 
     def value(self, model: Model, row: int) -> int:
-        return int(row)
+        return int(model.timeline.index_of(row))
 
     def test(self, context: Context, test: Test) -> Array:
         low, high = bounds(test, compare.number) if test.operator else (None, None)
+        if (indexes := context.model.timeline.indexes) is not None:
+            return np.asarray((indexes >= (low or 0)) & (high is None or indexes <= high))
         count = len(context.model.timeline)
         return context.mask(
             slice(min(max(low or 0, 0), count), count if high is None else min(max(high + 1, 0), count))

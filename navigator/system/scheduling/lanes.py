@@ -23,6 +23,7 @@ _LOSSES = {
     "events_lost",
     "buffers_lost",
     "wrapped",
+    "overwritten",
     "zeroed_buffers",
     "damaged_buffers",
     "bad_compression",

@@ -36,7 +36,7 @@ class DetailPane(EntryList):
     def describe(self, model: Model, row: int) -> None:
         schema, (labels, label_of_type) = model.payloads.schema(row), model.payloads.labels
         label = labels[label_of_type[model.timeline.type[row]]]
-        self.caption = [(label, ""), (f"  {schema.provider_name}  event {row}", DIM)]
+        self.caption = [(label, ""), (f"  {schema.provider_name}  event {model.timeline.index_of(row)}", DIM)]
         try:
             self.show([entry for part in (_payload, _links, _header, _stack) for entry in part(model, row)])
         except EtwnavError as error:

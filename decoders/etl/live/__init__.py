@@ -1,0 +1,1 @@
+"""Finds the buffers of a file that is still being written: each once, and only when it is whole."""

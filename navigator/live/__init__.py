@@ -1,0 +1,1 @@
+"""Follows trace files that are still being written."""

@@ -1,0 +1,46 @@
+"""The events that have been read so far, or the newest of them. A `key` names an event by file and arrival."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from decoders.base.arrays import Array
+from navigator.index.timeline import Timeline
+from navigator.live.file import LiveFile
+
+ARRIVAL_BITS = 32
+
+
+def keys_from(file: int, start: int, stop: int) -> Array:
+    return np.arange(start, stop) + (file << ARRIVAL_BITS)
+
+
+def arrivals_by_file(keys: Array, file_count: int) -> list[Array]:
+    """Of ascending keys."""
+    parts = np.split(keys, keys.searchsorted(np.arange(1, file_count) << ARRIVAL_BITS))
+    return [part & ((1 << ARRIVAL_BITS) - 1) for part in parts]
+
+
+class LiveTimeline(Timeline):
+    def __init__(self, files: Sequence[LiveFile], keys: Array) -> None:
+        """`keys` ascend, and include some of every file."""
+        parts = list(map(LiveFile.as_it_stands, files, arrivals_by_file(keys, len(files))))
+        super().__init__([file for file, _ in parts], in_memory=True)
+        self.keys = np.empty(len(self), np.int64)
+        """By row."""
+        for number, (_, arrivals) in enumerate(parts):
+            self.keys[self.file == number] = arrivals + (number << ARRIVAL_BITS)
+        self.scans = [file.scan for file in files]
+        """Keys are comparable among timelines of the same scans."""
+        self.counts = [len(file) for file in files]
+        """How many events of each file had been read."""
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self) == sum(self.counts)
+
+    def rows_of_keys(self, keys: Array) -> Array:
+        """Ascending. A key that is not here has none."""
+        return np.flatnonzero(np.isin(self.keys, keys))
