@@ -88,7 +88,7 @@ def scan_buffers(
     progress: Callable[[float], None],
     copies: Copies | None = None,
 ) -> Scan | None:
-    """Of BUFFER rows whose `start`s follow each other. It sets their checksums. None if they hold no event."""
+    """Of BUFFER rows whose `start`s follow each other. It sets their checksums. None for no events."""
     scanner = _Scanner(path, header, buffers, copies)
     parts = chunked(buffers["filled"])
     for done, scanned in enumerate(in_parallel(scanner.scan, parts), 1):

@@ -28,6 +28,9 @@ class TableFormat(StrEnum):
 
 Format = Annotated[TableFormat, typer.Option(case_sensitive=False, help="How to print the rows.")]
 Count = Annotated[bool, typer.Option("--count", help="Print only the number of rows.")]
+Follow = Annotated[
+    bool, typer.Option("--follow", help="Keep reading a file that is still being written, until it closes.")
+]
 Limit = Annotated[int | None, typer.Option(min=0, metavar="N", help="Print at most this many rows.")]
 
 

@@ -81,7 +81,9 @@ def file_of_scan(source: Source, scan: Scan, reader: RecordReader) -> TraceFile:
     return _file_of(source, read_only(_layer_of(scan, reader)), reader, [])
 
 
-def _file_of(source: Source, layer: ScanLayer, reader: RecordReader, more_problems: list[Problem]) -> TraceFile:
+def _file_of(
+    source: Source, layer: ScanLayer, reader: RecordReader, more_problems: list[Problem]
+) -> TraceFile:
     scan = layer.scan
     related = np.full(len(scan.events.type), -1, np.int32)
     related[np.flatnonzero(np.unpackbits(layer.has_related).view(np.bool_))] = scan.events.related

@@ -49,7 +49,7 @@ class LayerStore:
     def __init__(self, known: Mapping[Need, str], *, in_memory: bool = False) -> None:
         """`known` has a text for each input, or layer, that changes when its content does.
 
-        `in_memory` keeps the layers out of the cache folder, for a trace that will never look like this again.
+        `in_memory` keeps the layers out of the cache folder, for a trace that is still growing.
         """
         self._known, self._in_memory = dict(known), in_memory
         self._loaded: dict[type[Layer], Any] = {}

@@ -74,7 +74,7 @@ class Timeline(Owner):
         return len(self.time_ns)
 
     def index_of(self, rows: Rows) -> Rows:
-        return rows if self.indexes is None else self.indexes[rows]  # type: ignore[return-value]
+        return rows if self.indexes is None else self.indexes[rows]
 
     def row_with_index(self, index: int) -> int:
         if self.indexes is None:

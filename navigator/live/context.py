@@ -7,19 +7,26 @@ import numpy as np
 from decoders.base.arrays import Array, distinct, find, take
 from decoders.base.intern import Interner
 from decoders.base.tables import array_record, columns_of
+from decoders.etl.event_type import EventType
+from decoders.schemas.model import EventSchema
 from navigator.graph import kinds
 from navigator.graph.graph import Graph
 from navigator.graph.layer import NodeTable
 from navigator.live.growing import GrowingTable
 from navigator.live.timeline import LiveTimeline
 from navigator.model import Model
-from navigator.system.bookkeeping import naming_types
+from navigator.system.bookkeeping import Bookkeeping, bookkeeping_kind
+from navigator.system.io.naming import NAME_RECORDS
+from navigator.system.io.reading import events_meaning
 from navigator.system.network.building import network_of
+from navigator.system.processes import KERNEL_PROCESS
 
 NEWEST_EVENTS = 100_000
 """So many are linked again with each new piece."""
 MOST_WAITING = 20_000
-"""Of the older halves that still lack their other, and of the events that name a socket: the newest."""
+"""Of the older halves that still lack their other, and of the events that name a file or a socket."""
+
+_KERNEL_NAMING = ("Process/", "Image/", "Thread/Start", "Thread/End", "Thread/Stop", "Thread/SetName")
 
 
 @array_record
@@ -47,7 +54,7 @@ class Context:
         """The keys of the events that outline the activities with these IDs."""
         self._recalled = distinct(self._numbers(ids))
         keys = np.concatenate(columns_of(self._latest.take(self._recalled))[1:])
-        return keys[keys > 0] - 1
+        return np.asarray(keys[keys > 0] - 1)
 
     def _numbers(self, ids: Array) -> Array:
         numbers = self._ids.add_columns(np.array(ids))
@@ -73,7 +80,10 @@ class Context:
         self._remember_activities(graph, timeline, cut)
         crossing = graph.first[graph.logged][graph.last[graph.logged] >= cut]
         older = np.r_[
-            timeline.rows_of_types(naming_types(model)),
+            timeline.rows_of_types(
+                np.array(list(map(_names_others, timeline.types, model.payloads.schemas)))
+            ),
+            events_meaning(model.payloads, NAME_RECORDS)[0][-MOST_WAITING:],
             _span_halves(graph, cut),
             crossing,
             _last_switches(timeline, cut),
@@ -95,6 +105,15 @@ class Context:
         # Nodes ascend with their lifetimes, and of repeated assignments the last stays.
         latest = _Latest(graph.lifetime[nodes], *(take(timeline.keys, each) + 1 for each in rows))
         self._latest.put(numbers, latest)
+
+
+def _names_others(kind: EventType, schema: EventSchema) -> bool:
+    """Schemas, rundown, and the coming and going of processes, threads and images."""
+    return (
+        bookkeeping_kind(kind, schema) not in (None, Bookkeeping.STACK)
+        or (schema.is_kernel and schema.name.startswith(_KERNEL_NAMING))
+        or kind.provider == KERNEL_PROCESS
+    )
 
 
 def _halves(graph: Graph) -> tuple[Array, Array]:

@@ -95,7 +95,9 @@ class LiveFile:
         if len(buffers := self._tail.take(file, size, header)):
             self._last_change = (size, self._clock())
             self._add(buffers, progress)
-        if has_given_up or (header.is_closed and self._tail.has_all(size, header) and not self._tail.is_waiting):
+        if has_given_up or (
+            header.is_closed and self._tail.has_all(size, header) and not self._tail.is_waiting
+        ):
             self._add(self._tail.take_rest(file, size, header), progress)
             self.is_finished = True
 
@@ -109,7 +111,7 @@ class LiveFile:
             return
         if not self.scan and not has_given_up:
             data = read_at(file, 0, header.size)
-            if not self._first_settling.is_whole(data, header.stored, bytes(len(data)), is_closed=False):
+            if not self._first_settling.is_whole(data, header.stored, bytes(len(data)), is_final=False):
                 return
         known_bytes, self._first = int(self._first_row["filled"].sum()), stored
         self._first_row = np.array(
@@ -124,7 +126,9 @@ class LiveFile:
         self.scan, self._problems = GrowingScan(scan), list(scan.problems)
         is_ring = log.circular and not log.is_closed and header.size == buffer_size
         self._tail = (
-            Ring(name, buffer_size, self._clock) if is_ring else Tail(name, buffer_size, header.size, self._clock)
+            Ring(name, buffer_size, self._clock)
+            if is_ring
+            else Tail(name, buffer_size, header.size, self._clock)
         )
 
     def _keep_one_lap(self, ring: Ring) -> None:

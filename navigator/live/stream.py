@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from decoders.base.arrays import Array, groups
+from decoders.base.problems import Problem
 from decoders.base.tables import array_record
-from navigator.base.progress import Progress, silent
+from navigator.live import context
 from navigator.live.growing import GrowingScan, GrowingTable
 from navigator.live.timeline import ARRIVAL_BITS, LiveTimeline
 from navigator.live.trace import POLL_S, LiveModel, LiveTrace
@@ -17,6 +18,7 @@ from navigator.model import Inputs
 from navigator.query import FilterError, Selection, select
 
 _QUIET_S = 2.0
+_NOT_CLOSED = Problem("not_closed").message
 
 
 @array_record
@@ -29,10 +31,8 @@ class _Seen:
 class EventStream:
     """`tell` gets the remarks, some of them many times."""
 
-    def __init__(
-        self, live: LiveTrace, inputs: Inputs, text: str, tell: Callable[[str], None], progress: Progress = silent
-    ) -> None:
-        self.live, self._inputs, self._text, self._tell, self._progress = live, inputs, text, tell, progress
+    def __init__(self, live: LiveTrace, inputs: Inputs, text: str, tell: Callable[[str], None]) -> None:
+        self.live, self._inputs, self._text, self._tell = live, inputs, text, tell
         self.is_over = False
         self._model: LiveModel | None = None
         self._seen: dict[GrowingScan | None, GrowingTable[_Seen]] = {}
@@ -57,23 +57,30 @@ class EventStream:
     def step(self) -> Selection | None:
         """Reads once, without waiting. Gives the events that now pass, or None if nothing was written."""
         live = self.live
-        for note in live.read_more(self._progress):
+        for note in live.read_more():
             self._tell(note)
             self._count, self._latest_ns = self._count * (len(live.files) > 1), -(2**63)
         self._tell_of_waits()
         self.is_over = live.is_finished
-        if not live.has_begun or (self._model and live.is_shown_by(self._model.timeline) and not self.is_over):
+        if not live.has_begun or (
+            self._model and live.is_shown_by(self._model.timeline) and not self.is_over
+        ):
             return None
         self.close()
         # At the end the whole trace is filtered, so that no event is missed for lack of an older one.
         self._model = model = (
-            live.whole(self._inputs, self._progress, has_long_ids=self._model is not None)
+            live.whole(self._inputs, has_long_ids=self._model is not None)
             if self.is_over and (self._text or not self._model)
-            else live.newest(self._inputs, progress=self._progress)
+            else live.newest(self._inputs)
         )
-        seen = self._number(model.timeline)
+        count_before, seen = self._count, self._number(model.timeline)
         wanted = self._passing(model) & ~seen.was_given
+        if self._text and not model.timeline.is_whole:
+            wanted &= _has_context(model, np.flatnonzero(seen.index > count_before))
         self._store(model.timeline, _Seen(seen.index, seen.was_given | wanted))
+        for warning in model.warnings:
+            if warning != _NOT_CLOSED:
+                self._tell(f"warning: {warning}")
         return Selection(model, within=wanted)
 
     def _tell_of_waits(self) -> None:
@@ -117,6 +124,14 @@ class EventStream:
     def _store(self, timeline: LiveTimeline, seen: _Seen) -> None:
         for number, rows, arrivals in _by_file(timeline):
             self._seen[timeline.scans[number]].put(arrivals, _Seen(seen.index[rows], seen.was_given[rows]))
+
+
+def _has_context(model: LiveModel, new_rows: Array) -> Array:
+    """A mask. The other events were tested before, with more of their past than they have here."""
+    mask = np.zeros(len(model.timeline), np.bool_)
+    mask[-(context.NEWEST_EVENTS // 2 + len(new_rows)) :] = True
+    mask[context.with_other_halves(model.graph, new_rows)] = True
+    return mask
 
 
 def _by_file(timeline: LiveTimeline) -> Iterator[tuple[int, Array, Array]]:

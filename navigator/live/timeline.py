@@ -1,4 +1,4 @@
-"""The events that have been read so far, or the newest of them. A `key` names an event by file and arrival."""
+"""The events read so far, or the newest of them. A `key` names an event by file and arrival."""
 
 from __future__ import annotations
 

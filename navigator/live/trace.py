@@ -78,7 +78,9 @@ class LiveTrace:
             try:
                 file.read_more(progress)
             except Replaced:
-                notes.append(f"{file.source.name} was replaced by another capture, which is followed from its start")
+                notes.append(
+                    f"{file.source.name} was replaced by another capture, which is followed from its start"
+                )
                 self.files[number] = LiveFile(file.source, self._clock)
                 self.files[number].read_more(progress)
         if scans != [file.scan for file in self.files]:

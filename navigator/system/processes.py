@@ -17,7 +17,7 @@ from navigator.index.store import Input, Layer
 from navigator.index.timeline import Timeline
 from navigator.system.descriptions import Description, as_integer, descriptions, file_name
 
-_CLASS, _PROVIDER = "3d6fa8d0-fe05-11d0-9dda-00c04fd7ba7c", "22fb2cd6-0e7b-422b-a0c7-2fad1fd0e716"
+_CLASS, KERNEL_PROCESS = "3d6fa8d0-fe05-11d0-9dda-00c04fd7ba7c", "22fb2cd6-0e7b-422b-a0c7-2fad1fd0e716"
 _SAME_MOMENT_NS = 1_000_000_000
 """Two sources log one start, or one end, closer together than this."""
 
@@ -142,7 +142,7 @@ def _is_record(schema: EventSchema) -> bool:
     paths = schema.paths
     if schema.provider_guid == _CLASS:
         return "ImageFileName" in paths
-    return schema.provider_guid == _PROVIDER and "CreateTime" in paths and "ImageName" in paths
+    return schema.provider_guid == KERNEL_PROCESS and "CreateTime" in paths and "ImageName" in paths
 
 
 def _lifetimes(payloads: Payloads) -> list[_Process]:

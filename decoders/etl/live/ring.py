@@ -81,7 +81,7 @@ class Ring(Tail):
                 continue
             before = None if is_joined_late else self._before(slot)
             if slot in latest and not self._settling.is_whole(
-                data, header.filled, before, is_closed=log.is_closed
+                data, header.filled, before, is_final=log.is_closed
             ):
                 self._unfinished = [slot]
             elif read_at(file, slot * self.buffer_size, BUFFER_HEADER_SIZE) == raw:

@@ -15,17 +15,18 @@ class Settling:
         self._clock = clock
         self._data, self._since_s = b"", 0.0
 
-    def is_whole(self, data: bytes, filled: int, before: bytes | None, *, is_closed: bool) -> bool:
+    def is_whole(self, data: bytes, filled: int, before: bytes | None, *, is_final: bool) -> bool:
         """`data` is all of the buffer's place in the file, and `before` what that held, if it is known.
 
         A record can end in the very bytes that it replaces. Such a buffer must first stay the same for a
-        moment. If much of its end is as before, it waits for the next buffer or for the capture's end.
+        moment. If much of its end is as before, it waits for the next buffer, unless it `is_final`: the
+        last of a closed capture.
         """
-        if before is not None and data[filled - 1 :] != before[filled - 1 :]:
+        end = slice(filled - _END_BYTES, filled)
+        has_new_end = before is None or data[end] != before[end]
+        if (is_final and has_new_end) or (before is not None and data[filled - 1 :] != before[filled - 1 :]):
             return True
         if data != self._data:
             self._data, self._since_s = data, self._clock()
             return False
-        end = slice(filled - _END_BYTES, filled)
-        is_likely = is_closed or before is None or data[end] != before[end]
-        return is_likely and self._clock() - self._since_s >= SETTLE_S
+        return (is_final or has_new_end) and self._clock() - self._since_s >= SETTLE_S

@@ -60,7 +60,8 @@ class Tail:
             self._searched_size = size
             if len(later := self._past_damage(file, size, log, offset)):
                 return later
-        if found and not header and not self._is_whole(file, *found[-1], log):
+        is_final = log.is_closed and self.count + len(found) >= log.buffers_expected
+        if found and not header and not self._is_whole(file, *found[-1], is_final):
             self.is_waiting = True
             found.pop()
         rows = [(at, each.stored, each.filled, 0, 0, each.cpu, each.compressed, False) for at, each in found]
@@ -81,9 +82,9 @@ class Tail:
     def _header_at(self, file: BinaryIO, offset: int) -> BufferHeader | None:
         return parse_buffer_header(read_at(file, offset, BUFFER_HEADER_SIZE), self.buffer_size)
 
-    def _is_whole(self, file: BinaryIO, offset: int, header: BufferHeader, log: LogHeader) -> bool:
+    def _is_whole(self, file: BinaryIO, offset: int, header: BufferHeader, is_final: bool) -> bool:
         data = read_at(file, offset, header.size)
-        return self._settling.is_whole(data, header.stored, bytes(len(data)), is_closed=log.is_closed)
+        return self._settling.is_whole(data, header.stored, bytes(len(data)), is_final=is_final)
 
     def _past_damage(self, file: BinaryIO, size: int, log: LogHeader, damage_offset: int) -> Array:
         """If there are buffers after an unreadable header: all new ones but the last, which may be open."""

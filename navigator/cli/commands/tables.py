@@ -9,7 +9,7 @@ from decoders.base.errors import UsageError
 from navigator.base.printable import wrapped
 from navigator.base.value_types import ValueType
 from navigator.cli.app import command
-from navigator.cli.call import Call, Count, Format, Limit, TableFormat
+from navigator.cli.call import Call, Count, Follow, Format, Limit, TableFormat
 from navigator.cli.output import note_limit, say, say_rows, warn, write_frames
 from navigator.cli.table_options import as_given, choice_of, keyword, option_type
 from navigator.tables import Column, Question, Table, Takes, all_tables, ask
@@ -18,10 +18,23 @@ from navigator.tables.core.question import table_named
 from navigator.tables.core.registry import options_of, variants_of
 
 
-def _run(table: Table, call: Call, *, count: bool, format: str, limit: int | None, **options: Any) -> None:
+def _run(
+    table: Table,
+    call: Call,
+    *,
+    count: bool,
+    format: str,
+    limit: int | None,
+    follow: bool = False,
+    **options: Any,
+) -> None:
     question = ask(table.name, **{name: as_given(value) for name, value in options.items()})
     question.check_filter(bool(call.text))
-    if format not in list(TableFormat):
+    if follow:
+        from navigator.cli.following import follow_events
+
+        follow_events(call, question, format, limit, count=count)
+    elif format not in list(TableFormat):
         _say_text_format(call, question, format, limit, count=count)
     elif count:
         call.count(question.answer)
@@ -58,6 +71,7 @@ def _add_command(table: Table) -> None:
         keyword("count", Count, False),
         keyword("format", Annotated[formats, *Format.__metadata__], formats.table),  # type: ignore[attr-defined]
         keyword("limit", Limit),
+        *([keyword("follow", Follow, False)] if table.name == "events" else []),
     ]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__doc__ = f"{table.about}\n\n{table.details}".strip()

@@ -24,7 +24,12 @@ _FORMULA_STARTS = r"^\s*[=+\-@]"
 
 
 def write_table(
-    frames: Iterable[pl.DataFrame], columns: Sequence[Column], stream: BinaryIO, format: str
+    frames: Iterable[pl.DataFrame],
+    columns: Sequence[Column],
+    stream: BinaryIO,
+    format: str,
+    *,
+    with_header: bool = True,
 ) -> int:
     """`format` is `jsonl` or `csv`. A column that is not declared may hold any text. Returns the count."""
     objects, codes = (
@@ -35,7 +40,7 @@ def write_table(
         number, frame = numbered
         if format == "csv":
             return len(frame), _written(
-                partial(_csv_safe(frame, codes).write_csv, include_header=number == 0)
+                partial(_csv_safe(frame, codes).write_csv, include_header=with_header and number == 0)
             )
         return len(frame), json_lines(frame, objects)
 
