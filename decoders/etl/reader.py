@@ -78,7 +78,8 @@ def read_chunk(path: Path, buffers: Array, *, bulk: bool, copies: Copies | None 
                     data[start + length : end] = 0
                 lengths.append(length)
     except OSError as error:
-        raise FileError(f"cannot read {path}: {error.strerror}") from error
+        kind = TraceChangedError if isinstance(error, FileNotFoundError) else FileError
+        raise kind(f"cannot read {path}: {error.strerror}") from error
     data[-WORD_PADDING:] = 0
     return Chunk(data, starts, np.array(lengths, np.int64))
 

@@ -14,6 +14,7 @@ import typer
 from decoders.base.workers import set_threads
 from navigator.cli.output import note_limit, progress_bar, say, warn, write_frames
 from navigator.inputs.request import Request
+from navigator.live.growth import growth_text
 from navigator.model import Inputs, Model
 from navigator.query import Selection, with_options
 from navigator.query.syntax import check_syntax
@@ -114,6 +115,8 @@ class Call:
             yield selection
         self.tell(f"warning: {text}" for text in (*model.warnings, *model.addresses.problems))
         self.tell(selection.notes)
+        if growth := growth_text(self.inputs.sources):
+            self.tell([f"the trace has {growth} since it was opened; `events --follow` keeps up with it"])
 
     def count(self, make: Callable[[Selection], Rows]) -> None:
         with self.working() as selection:

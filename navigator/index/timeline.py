@@ -73,6 +73,15 @@ class Timeline(Owner):
     def __len__(self) -> int:
         return len(self.time_ns)
 
+    @property
+    def whole_count(self) -> int:
+        """The trace's number of events. While one is followed, only the newest may be here."""
+        return len(self)
+
+    @property
+    def is_partial(self) -> bool:
+        return len(self) < self.whole_count
+
     def index_of(self, rows: Rows) -> Rows:
         return rows if self.indexes is None else self.indexes[rows]
 

@@ -26,7 +26,7 @@ NEWEST_EVENTS = 100_000
 MOST_WAITING = 20_000
 """Of the older halves that still lack their other, and of the events that name a file or a socket."""
 
-_KERNEL_NAMING = ("Process/", "Image/", "Thread/Start", "Thread/End", "Thread/Stop", "Thread/SetName")
+_KERNEL_NAMING = ("Process/", "Image/", "Thread/Start", "Thread/Stop", "Thread/SetName")
 
 
 @array_record
@@ -96,7 +96,7 @@ class Context:
         nodes = nodes[graph.has_events(nodes)]
         numbers = self._numbers(timeline.ids)[graph.id[nodes]]
         # A recalled event can belong to an activity that was not recalled, and so is here only in part.
-        if not timeline.is_whole and self._recalled is not None:
+        if timeline.is_partial and self._recalled is not None:
             is_later = graph.lifetime[nodes] >= self._latest.take(numbers).lifetime
             at = np.flatnonzero((find(self._recalled, numbers) >= 0) & is_later)
             nodes, numbers = nodes[at], numbers[at]
@@ -125,6 +125,14 @@ def with_other_halves(graph: Graph, rows: Array) -> Array:
     spans, nodes = graph.spans.at(rows), graph.node_of[rows]
     found = np.concatenate([rows, *(take(half, spans) for half in _halves(graph)), take(graph.first, nodes)])
     return distinct(found[found >= 0])
+
+
+def has_context(graph: Graph, new_rows: Array) -> Array:
+    """A mask of the events on which a filter can be trusted. The others lack some of their own past here."""
+    mask = np.zeros(len(graph.timeline), np.bool_)
+    mask[-(NEWEST_EVENTS // 2 + len(new_rows)) :] = True
+    mask[with_other_halves(graph, new_rows)] = True
+    return mask
 
 
 def _span_halves(graph: Graph, cut: int) -> Array:

@@ -95,7 +95,7 @@ class GrowingScan:
         """The two words of each ID that these events have as their own or as related."""
         events = self._events.take(arrivals)
         numbers = np.r_[events.activity, events.related]
-        return self._ids.keys.take(numbers[numbers >= 0], axis=0)
+        return np.asarray(self._ids.keys[numbers[numbers >= 0]])
 
     def scan_of(
         self, arrivals: Array, header: LogHeader, buffers: Array, problems: list[Problem]

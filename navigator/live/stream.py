@@ -10,7 +10,7 @@ import numpy as np
 from decoders.base.arrays import Array, groups
 from decoders.base.problems import Problem
 from decoders.base.tables import array_record
-from navigator.live import context
+from navigator.live.context import has_context
 from navigator.live.growing import GrowingScan, GrowingTable
 from navigator.live.timeline import ARRIVAL_BITS, LiveTimeline
 from navigator.live.trace import POLL_S, LiveModel, LiveTrace
@@ -75,8 +75,8 @@ class EventStream:
         )
         count_before, seen = self._count, self._number(model.timeline)
         wanted = self._passing(model) & ~seen.was_given
-        if self._text and not model.timeline.is_whole:
-            wanted &= _has_context(model, np.flatnonzero(seen.index > count_before))
+        if self._text and model.timeline.is_partial:
+            wanted &= has_context(model.graph, np.flatnonzero(seen.index > count_before))
         self._store(model.timeline, _Seen(seen.index, seen.was_given | wanted))
         for warning in model.warnings:
             if warning != _NOT_CLOSED:
@@ -124,14 +124,6 @@ class EventStream:
     def _store(self, timeline: LiveTimeline, seen: _Seen) -> None:
         for number, rows, arrivals in _by_file(timeline):
             self._seen[timeline.scans[number]].put(arrivals, _Seen(seen.index[rows], seen.was_given[rows]))
-
-
-def _has_context(model: LiveModel, new_rows: Array) -> Array:
-    """A mask. The other events were tested before, with more of their past than they have here."""
-    mask = np.zeros(len(model.timeline), np.bool_)
-    mask[-(context.NEWEST_EVENTS // 2 + len(new_rows)) :] = True
-    mask[context.with_other_halves(model.graph, new_rows)] = True
-    return mask
 
 
 def _by_file(timeline: LiveTimeline) -> Iterator[tuple[int, Array, Array]]:

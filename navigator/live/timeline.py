@@ -38,9 +38,10 @@ class LiveTimeline(Timeline):
         """How many events of each file had been read."""
 
     @property
-    def is_whole(self) -> bool:
-        return len(self) == sum(self.counts)
+    def whole_count(self) -> int:
+        return sum(self.counts)
 
-    def rows_of_keys(self, keys: Array) -> Array:
-        """Ascending. A key that is not here has none."""
-        return np.flatnonzero(np.isin(self.keys, keys))
+    def rows_after(self, counts: Sequence[int]) -> Array:
+        """Those of the events that were read after so many of each file."""
+        files = self.keys >> ARRIVAL_BITS
+        return np.flatnonzero(self.keys - (files << ARRIVAL_BITS) >= np.take(counts, files))

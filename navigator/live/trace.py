@@ -32,7 +32,7 @@ class LiveModel(Model):
         layer = super()._build_links(payloads, progress)
         if self._has_long_ids:
             layer = replace(layer, short_ids=with_all_digits(layer.short_ids))
-        if not self.timeline.is_whole:
+        if self.timeline.is_partial:
             lifetimes = self._context.lifetimes(self.timeline, layer.nodes)
             layer = replace(layer, nodes=replace(layer.nodes, lifetime=lifetimes))
         return layer

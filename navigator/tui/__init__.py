@@ -12,7 +12,7 @@ _SWITCH_INTERVAL_S = 0.001
 """A key passes through three threads, and each waits this long for a busy job to give up the GIL."""
 
 
-def run(inputs: Inputs, *, filter_text: str = "", ascii_only: bool = False) -> int:
+def run(inputs: Inputs, *, filter_text: str = "", ascii_only: bool = False, follow: bool = False) -> int:
     """Shows the navigator until the user leaves. Returns the exit code."""
     from navigator.base.printable import printable
     from navigator.tui.app import NavigatorApp
@@ -20,7 +20,7 @@ def run(inputs: Inputs, *, filter_text: str = "", ascii_only: bool = False) -> i
     from navigator.tui.terminal import speaks_utf8
 
     ascii_only = ascii_only or not speaks_utf8()
-    app = NavigatorApp(inputs, filter_text=filter_text, ascii_only=ascii_only)
+    app = NavigatorApp(inputs, filter_text=filter_text, ascii_only=ascii_only, follow=follow)
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
     app.run()
     if app.failure:

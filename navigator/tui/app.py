@@ -6,21 +6,28 @@ import signal
 import sys
 from functools import partial
 from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from textual import events
 from textual.app import ComposeResult
 
 from decoders.base.errors import EtwnavError
+from navigator.base.progress import Progress
 from navigator.model import Inputs, Model
 from navigator.tui import registry
+from navigator.tui.actions import Bound
 from navigator.tui.background import in_background
 from navigator.tui.controller import Navigator
 from navigator.tui.frame import Header, Opening, StatusBar
+from navigator.tui.growth_watch import GrowthWatch
 from navigator.tui.keyboard import keys_of
 from navigator.tui.state import ViewName
 from navigator.tui.text import KEY, use_ascii
 from navigator.tui.widgets.line_list import LineList
 from navigator.tui.words import first_step
+
+if TYPE_CHECKING:
+    from navigator.tui.following import Follower
 
 _WARM_UP_S = 1.0
 
@@ -39,10 +46,13 @@ class NavigatorApp(Navigator, inherit_bindings=False):
         filter_text: str = "",
         ascii_only: bool = False,
         first_view: ViewName = "overview",
+        follow: bool = False,
     ) -> None:
         """`first_view` gives way to a stored position, and the overview to a filter's events."""
         super().__init__(inputs, registry.TABS, registry.COMMANDS, filter_text)
-        self.view_name = self._first_view = first_view
+        self.view_name = self._first_view = "events" if follow else first_view
+        self.follower = self._new_follower() if follow else None
+        self._growth = GrowthWatch(self)
         use_ascii(ascii_only)
         self.theme, self.animation_level, self.title = "ansi-dark", "none", "etwnav"
         self.failure: EtwnavError | None = None
@@ -70,7 +80,7 @@ class NavigatorApp(Navigator, inherit_bindings=False):
         self.jobs.start(
             "model",
             "Opening",
-            lambda progress: Model(self.inputs, progress).link(progress),
+            lambda progress: self.model_of(self.inputs, progress).link(progress),
             self._opened,
             failed=failed,
             cancelled=self.exit,
@@ -79,6 +89,11 @@ class NavigatorApp(Navigator, inherit_bindings=False):
     def _opened(self, model: Model) -> None:
         self.adopt(model)
         self.ready, self._opening.display = True, False
+        self._growth.look_later()
+        if self.follower:
+            self.show_view(self.view_name)
+            self.follower.begin(self.first_filter)
+            return
         if not self.first_filter:
             self._restore_position()
         elif self.view_name == "overview":
@@ -112,11 +127,54 @@ class NavigatorApp(Navigator, inherit_bindings=False):
         if not self.message and self.view_name != "overview":  # That says the same itself.
             self.say(f"{first_step(self.model)}  ? lists the keys.", KEY)
 
+    def _new_follower(self) -> Follower:
+        from navigator.tui.following import Follower
+
+        return Follower(self, self.inputs)
+
+    @property
+    def growth_flag(self) -> str:
+        return self.follower.flag if self.follower and self.follower.is_in_charge else self._growth.flag
+
+    def toggle_following(self) -> None:
+        if self.follower and self.follower.is_in_charge:
+            self.follower.toggle()
+            return
+        follower = self._new_follower()
+
+        def begin() -> None:
+            if self.follower:
+                self.follower.stop()
+            self.follower = follower
+            follower.begin("")
+
+        self.replace_model("Reading", partial(follower.models.whole, self.inputs), begin)
+
+    def model_of(self, inputs: Inputs, progress: Progress) -> Model:
+        if self.follower and (self.follower.is_in_charge or not self.ready):
+            self.follower.models.read_more(progress)
+            return self.follower.models.whole(inputs, progress)
+        return super().model_of(inputs, progress)
+
+    def perform(self, bound: Bound) -> None:
+        again = partial(self.keyboard.press, bound.action.keys[0])
+        if not (self.follower and self.follower.defers(bound, again)):
+            super().perform(bound)
+
+    def set_filter(self, text: str, **options: Any) -> None:
+        again = partial(self.set_filter, text, **options)
+        if not (self.ready and self.follower and self.follower.waits_for_whole(again)):
+            super().set_filter(text, **options)
+
+    def _press(self, key: str) -> None:
+        if not (self.follower and self.follower.holds(partial(self._press, key), key)):
+            self.keyboard.press(key)
+
     async def on_event(self, event: events.Event) -> None:
         # Keys are handled here and now, not through focus, so that those typed ahead land where they should.
         if isinstance(event, events.Key):
             for key in keys_of(event, typing=self.prompt is not None):
-                self.guarded(partial(self.keyboard.press, key))
+                self.guarded(partial(self._press, key))
         elif isinstance(event, events.Paste):
             if self.prompt:
                 self.guarded(partial(self.prompt.insert, " ".join(event.text.splitlines())))
@@ -125,6 +183,8 @@ class NavigatorApp(Navigator, inherit_bindings=False):
 
     def on_line_list_clicked(self, event: LineList.Clicked) -> None:
         self.message, self.prompt = [], None
+        if self.follower:
+            self.follower.is_stuck = False
         if event.pane is self.picker:
             self.guarded(event.then)
         elif event.pane in self.view.panes:  # Not so if a reload came between the click and this message.
@@ -133,6 +193,8 @@ class NavigatorApp(Navigator, inherit_bindings=False):
             self.guarded(event.then)
 
     def repaint_frame(self) -> None:
+        if self.follower:
+            self.follower.check()
         self._header.update()
         self._status.update()
         if not self.ready:

@@ -68,7 +68,7 @@ class Navigator(App[None], inherit_bindings=False):
         self.ready = False
         self.problems: list[Problem] = []
         self.jobs = Jobs(self.post, self._jobs_changed, self.report)
-        self.keyboard = Keyboard(self._dispatch, self._awaited_since_s, self._later, self.report)
+        self.keyboard = Keyboard(self._dispatch, self._awaited_since_s, self.later, self.report)
         self.tabs, self.view_name = {tab.name: tab for tab in tabs}, tabs[0].name
         self.views: dict[ViewName, AbstractView] = {}
         self.prompt: Prompt | None = None
@@ -87,6 +87,18 @@ class Navigator(App[None], inherit_bindings=False):
 
     def repaint_frame(self) -> None:
         """Brings what surrounds the views up to date."""
+
+    @property
+    def growth_flag(self) -> str:
+        """What the header says of files that are still being written."""
+        return ""
+
+    def toggle_following(self) -> None:
+        """Sticks to the end of a running capture, or lets go of it."""
+
+    def model_of(self, inputs: Inputs, progress: Progress) -> Model:
+        """For a reload. It runs behind the keyboard."""
+        return Model(inputs, progress)
 
     def adopt(self, model: Model) -> None:
         model.addresses.wait = False
@@ -293,7 +305,7 @@ class Navigator(App[None], inherit_bindings=False):
             was_exporting = any(job.label == "Exporting" for job in self.jobs.running.values())
             from_row = self.state.scope.from_row and not picked and not complaint
             own = self.state.scope.table_filter
-            self._move_to_model(replace(scope, window=self.state.window, from_row=from_row, table_filter=own))
+            self.move_to_model(replace(scope, window=self.state.window, from_row=from_row, table_filter=own))
             if then:
                 then()
             if picked:
@@ -305,8 +317,8 @@ class Navigator(App[None], inherit_bindings=False):
 
         self.jobs.start("model", label, work, done)
 
-    def _move_to_model(self, scope: Scope) -> None:
-        """Whatever could act on the old model, or keep it alive, ends here."""
+    def move_to_model(self, scope: Scope, row: int | None = None) -> None:
+        """Whatever could act on the old model, or keep it alive, ends here. `row` is for the cursor."""
         old, old_views = self.state, self.views
         self.keyboard.catch_up()
         self.jobs.running.clear()
@@ -318,10 +330,7 @@ class Navigator(App[None], inherit_bindings=False):
         self.state.folds, self.state.folds_row = old.folds, old.folds_row
         if scope.is_narrowed or scope.table_filter:
             self.state.rescope(scope)
-        row, time_ns = old.row, scope.model.timeline.time_ns
-        if row >= len(time_ns) or time_ns[row] != old.model.timeline.time_ns[row]:
-            row = min(int(time_ns.searchsorted(old.model.timeline.time_ns[row])), len(time_ns) - 1)
-        self.state.move(row)
+        self.state.move(_row_at_same_time(old, scope.model) if row is None else row)
         self.views = {}
         # First, since a mount makes Textual cache the list of displayed widgets, which would hold the model.
         old_views[self.view_name].display = False
@@ -443,7 +452,7 @@ class Navigator(App[None], inherit_bindings=False):
             return []
         return [job.started_s for job in self.jobs.running.values() if not job.aside]
 
-    def _later(self, delay_s: float, function: Callable[[], None]) -> None:
+    def later(self, delay_s: float, function: Callable[[], None]) -> None:
         self.set_timer(delay_s, partial(self.guarded, function))
 
     def guarded(self, function: Callable[[], None]) -> None:
@@ -464,4 +473,11 @@ class Navigator(App[None], inherit_bindings=False):
 
         if self.jobs.running and not self._ticking:
             self._ticking = True
-            self._later(_PROGRESS_INTERVAL_S, tick)
+            self.later(_PROGRESS_INTERVAL_S, tick)
+
+
+def _row_at_same_time(old: State, model: Model) -> int:
+    time_ns, old_ns = model.timeline.time_ns, old.model.timeline.time_ns[old.row]
+    if old.row < len(time_ns) and time_ns[old.row] == old_ns:
+        return old.row
+    return min(int(time_ns.searchsorted(old_ns)), len(time_ns) - 1)

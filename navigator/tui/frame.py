@@ -31,6 +31,11 @@ from navigator.tui.text import (
 from navigator.tui.widgets.canvas import Canvas
 
 _HELP: Line = [(" ? ", KEY), ("help ", "")]
+_NEWEST_ONLY: Line = [
+    (" Only the newest events are linked while the list moves. ", DIM),
+    ("↑", KEY),
+    (" pauses.", DIM),
+]
 
 
 class Part(Canvas):
@@ -56,6 +61,8 @@ class Header(Part):
         if not self.nav.ready:
             return [[(f" {PureWindowsPath(self.nav.inputs.sources[0].name).name}", BOLD)], tabs]
         scope = self.nav.state.scope
+        if scope.model.timeline.is_partial:
+            return [self._facts(width), spread(tabs, _HELP, width), _NEWEST_ONLY, _scope_line(scope, width)]
         return [
             self._facts(width),
             spread(tabs, _HELP, width),
@@ -67,7 +74,9 @@ class Header(Part):
         model = self.nav.model
         timeline = model.timeline
         flags: Line = [("simulated  ", WARNING)] if model.simulated else []
-        if problems := self.nav.problems:
+        if growth := self.nav.growth_flag:
+            flags += [(f" {growth} ", f"{KEY} {CURSOR}"), (" ", "")]
+        if problems := [each for each in self.nav.problems if not (growth and each.name == "not_closed")]:
             lost = sum(problem.count for problem in problems if problem.name == "events_lost")
             other = [problem.name.replace("_", " ") for problem in problems if problem.name != "events_lost"]
             words = [f"{lost:,} lost", *other] if lost else other
@@ -75,7 +84,7 @@ class Header(Part):
                 (f" ! {words[0]}{f' +{len(words) - 1}' if words[1:] else ''}: see 6 ", f"{WARNING} {CURSOR}"),
                 (" ", ""),
             ]
-        facts = [counted(len(timeline), "event"), counted(int(timeline.lane_starts[-1]), "CPU")]
+        facts = [counted(timeline.whole_count, "event"), counted(int(timeline.lane_starts[-1]), "CPU")]
         facts.append(duration_text(int(timeline.time_ns[-1] - timeline.time_ns[0])))
         if not len(timeline.ids):
             facts.insert(1, "0 activity IDs")
@@ -102,7 +111,7 @@ class Header(Part):
                 if 0 <= x < width_of(tab):
                     nav.show_view(name)
                 x -= width_of(tab)
-        elif nav.ready and y == 2 and nav.state.scope.count:
+        elif nav.ready and y == 2 and nav.state.scope.count and not nav.model.timeline.is_partial:
             nav.go(row_at_cell(nav.state, x - 1, self.size.width - 2))
         elif nav.ready and y == 3:
             nav.edit_filter()
@@ -116,7 +125,8 @@ def _scope_line(scope: Scope, width: int) -> Line:
     share = scope.count / len(scope.model.timeline)
     percent = "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
     right: Line = [("  t ", KEY), (window_text(scope.window), "")] if scope.window else []
-    right.append((f"  {scope.count:,} ({percent}) ", DIM))
+    if not scope.model.timeline.is_partial:
+        right.append((f"  {scope.count:,} ({percent}) ", DIM))
     room, left = width - width_of(right), []
     if scope.picked:
         # The filter, which can be read whole under &, gives way first.

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from decoders.base.errors import FileError
+from decoders.base.errors import FileError, UsageError
 from navigator.base.cache import stored_file
 from navigator.cli.app import command
-from navigator.cli.call import Call
+from navigator.cli.call import Call, Follow
 from navigator.cli.output import progress_bar, warn
 from navigator.index.store import key_of
 
@@ -20,21 +20,27 @@ Force = Annotated[bool, typer.Option("--force", help="Replace the file if it exi
 
 
 @command("open", "etwnav lab.etl", "etwnav open lab.etl --cpu 4 --keyword 0x4")
-def navigate(call: Call, ascii_only: Ascii = False) -> None:
+def navigate(call: Call, ascii_only: Ascii = False, follow: Follow = False) -> None:
     """Open the navigator. The word `open` may be left out.
 
     With no terminal, prints the report.
     """
     # Textual draws on stderr.
     if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)):
+        if follow:
+            raise UsageError("--follow needs a terminal here; `etwnav events --follow` prints the events")
         from navigator.cli.commands.report import report
 
         report(call)
         return
+    if follow:
+        from navigator.live.start import wait_for_headers
+
+        wait_for_headers(call.traces, lambda note: call.tell([note]))
     inputs, text = call.inputs, call.text
     from navigator.tui import run
 
-    raise typer.Exit(run(inputs, filter_text=text, ascii_only=ascii_only))
+    raise typer.Exit(run(inputs, filter_text=text, ascii_only=ascii_only, follow=follow))
 
 
 @command("demo", "etwnav demo", "etwnav demo --write big.etl --events 1000000")

@@ -75,11 +75,16 @@ def reload(nav: Navigator) -> None:
 
     def build(progress: Progress) -> Model:
         inputs = Inputs.of(request, progress)
-        return Model(replace(inputs, rules=inputs.rules.plus(unsaved)), progress)
+        return nav.model_of(replace(inputs, rules=inputs.rules.plus(unsaved)), progress)
 
     nav.replace_model(
         "Reloading", build, lambda: nav.say(f"Reloaded: {len(nav.model.timeline) - before:+,} events{kept}")
     )
+
+
+@action("$", "Follow a file that is still being written, or pause")
+def follow(nav: Navigator) -> None:
+    nav.toggle_following()
 
 
 @action("q", "Quit", hint="quit", needs_trace=False)

@@ -50,7 +50,7 @@ def _trimmed(line: Line) -> Line:
 
 def _folding_remark(state: State) -> Cell:
     scope = state.scope
-    if not 0 < len(scope.ordinary) < scope.count:
+    if not 0 < len(scope.ordinary) < scope.count or scope.model.timeline.is_partial:
         return ""
     count = scope.count - len(scope.ordinary)
     return [(" . ", KEY), (f"{count:,} {'folded' if state.folded_count else 'unfolded'}", "")]
@@ -78,6 +78,8 @@ class EventsView(View):
         """The array field that is expanded to a line for each element."""
         self._listing = Listing(self.state.listed)
         self._shows_details = True
+        self._lines_above_cursor: int | None = None
+        """After a reload, so that the list stays where it was on screen."""
 
     def compose(self) -> ComposeResult:
         yield from (self.table, self._side)
@@ -102,10 +104,13 @@ class EventsView(View):
         self._columns, self._time_format = old._columns, old._time_format
         self._array, self._shows_details = old._array, old._shows_details
         self.table.column = old.table.column
+        self._lines_above_cursor = old.table.cursor - old.table.top
 
     def load(self) -> None:
         self._listing = Listing(self.state.listed)
         self._show()
+        if self._lines_above_cursor is not None:
+            self.table.top, self._lines_above_cursor = self.table.cursor - self._lines_above_cursor, None
         if self._array:
             work = partial(Listing.expanded, self.state.listed, self.model.payloads, self._array.name)
             self.nav.jobs.start(self, "Expanding", work, self._expanded)
