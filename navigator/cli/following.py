@@ -5,18 +5,21 @@ from __future__ import annotations
 import sys
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING
 
 from decoders.base.errors import UsageError
+from decoders.etl.reader import TraceChangedError
 from navigator.cli.call import Call
-from navigator.cli.output import progress_bar, say_rows
+from navigator.cli.output import progress_bar, say_rows, warn
 from navigator.live.start import wait_for_headers
 from navigator.live.stream import EventStream
 from navigator.live.trace import LiveTrace
 from navigator.query.syntax import check_syntax
 from navigator.tables import Column, Question
 from navigator.tables.core.files import write_table
+from navigator.tables.shared.array_field import ArrayField
 
 if TYPE_CHECKING:
     import polars as pl
@@ -50,11 +53,19 @@ def _batches(
         call.tell(live.read_more(progress))
     if not all(file.source.header.is_closed for file in live.files):
         call.tell(["following until the capture closes; Ctrl+C stops"])
-    for selection in EventStream(live, inputs, call.text, lambda note: call.tell([note])):
+    check = partial(ArrayField, name=question.given["expand"]) if "expand" in question.given else None
+    for selection in EventStream(live, inputs, call.text, lambda note: call.tell([note]), check):
         rows = question.answer(selection)
         columns = rows.for_people if format == "table" else rows.for_scripts
-        yield columns, rows.batches(columns, limit)
+        yield columns, _while_readable(rows.batches(columns, limit))
         sys.stdout.flush()
         call.tell(rows.remarks)
         if limit is not None and (limit := limit - len(rows)) <= 0:
             return
+
+
+def _while_readable(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    try:
+        yield from frames
+    except TraceChangedError:
+        warn("warning: the file was replaced before its last events could be printed")

@@ -29,14 +29,26 @@ def short_id_columns(ids: Array) -> ShortIdColumns:
     groups = np.zeros(0, np.int32)
     digits = _digits_needed(reversed_digits)
     if digits > _ALL_DIGITS:
-        groups = Interner().add((ids[:, 0] >> np.uint64(32)) + np.uint64(1), ids[:, 1])
+        groups = _groups(ids, Interner())
         digits = _digits_needed(groups.astype(np.int64) << 32 | reversed_digits)
     return ShortIdColumns(digits, narrow(groups))
 
 
-def with_all_digits(columns: ShortIdColumns) -> ShortIdColumns:
-    """For a part of a trace, whose other IDs may share any shorter form."""
-    return ShortIdColumns(_ALL_DIGITS, columns.groups)
+def _groups(ids: Array, known: Interner) -> Array:
+    return known.add((ids[:, 0] >> np.uint64(32)) + np.uint64(1), ids[:, 1])
+
+
+class LastingShortIds:
+    """For the parts of a trace that grows. Each ID keeps its digits and letters from one part to the next."""
+
+    def __init__(self) -> None:
+        self._groups, self._has_letters = Interner(), False
+
+    def columns(self, ids: Array, alone: ShortIdColumns) -> ShortIdColumns:
+        """`alone` is what these IDs would have by themselves."""
+        groups = _groups(ids, self._groups)
+        self._has_letters |= len(alone.groups) > 0
+        return ShortIdColumns(_ALL_DIGITS, groups if self._has_letters else groups[:0])
 
 
 def _digits_needed(keys: Array) -> int:

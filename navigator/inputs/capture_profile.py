@@ -34,6 +34,8 @@ _GUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _LEVELS = {"critical": 1, "error": 2, "warning": 3, "info": 4, "verbose": 5}
 _ALL_KEYWORDS, _ALL_LEVELS = 2**64 - 1, 255
 _BUFFER_KB, _BUFFERS = 1024, 128
+_LIVE_BUFFER_KB = 64
+"""A flush writes a whole buffer for each CPU, however little is in it."""
 _FORM = "NAME_OR_GUID[:KEYWORDS[:LEVEL[:stack]]]"
 
 
@@ -188,25 +190,51 @@ def command_lines(
     With `network`, pktmon runs inside each of the two, and an empty line parts them.
     """
     parsed = _parsed(providers, name, network)
-    specs = [
-        f"{provider.target}:0x{provider.keywords:X}:{provider.level}" + (":'stack'" if provider.stack else "")
-        for provider in parsed
-    ]
-    buffers = f"-BufferSize {_BUFFER_KB} -MinBuffers {_BUFFERS} -MaxBuffers {_BUFFERS}"
-    xperf = f"xperf -on {'+'.join([*KERNEL_FLAGS.values(), XPERF_DPC_QUEUE])} -stackwalk Profile {buffers}"
-    if specs:
-        xperf += f' -start {name} -on "{"+".join(specs)}" {buffers}'
-    xperf_stop = f"xperf -stop {name} -stop -d trace.etl" if specs else "xperf -d trace.etl"
+    xperf, xperf_stop = _xperf_lines(parsed, name, _buffers(_BUFFER_KB), _buffers(_BUFFER_KB))
     wpr, wpr_stop = f'wpr -start "{os.fspath(path)}!{name}" -filemode', "wpr -stop trace.etl"
     if not network:
         return [wpr, wpr_stop, xperf, xperf_stop]
 
-    asked = [f"{p.target}:0x{p.keywords | p.rundown:X}:{p.level}" for p in parsed if p.rundown]
-    rundowns = [f"xperf -capturestate {name} {spec}" for spec in asked]
     # pktmon records only frames and drops: its reference has no option that asks a provider for its state.
     pktmon = [
         "pktmon start --capture --comp all --type all --pkt-size 128 --file-name packets.etl",
         "pktmon stop",
     ]
     both = "etwnav trace.etl packets.etl"
-    return [wpr, *pktmon, wpr_stop, both, "", xperf, *rundowns, *pktmon, xperf_stop, both]
+    return [wpr, *pktmon, wpr_stop, both, "", xperf, *_rundown_lines(parsed, name), *pktmon, xperf_stop, both]
+
+
+def live_lines(providers: Sequence[str], *, name: str = "etwnav", network: bool = False) -> list[str]:
+    """Start a capture that flushes every second, follow it, and stop it."""
+    parsed = _parsed(providers, name, network)
+    files = ["kernel.etl", *([f"{name}.etl"] if parsed else [])]
+    kernel, user = (f"{_buffers(_LIVE_BUFFER_KB)} -FlushTimer 1 -f {file}" for file in (files[0], files[-1]))
+    start, stop = _xperf_lines(parsed, name, kernel, user)
+    return [start, *_rundown_lines(parsed, name), f"etwnav --follow {' '.join(files)}", stop]
+
+
+def _buffers(size_kb: int) -> str:
+    count = _BUFFERS * _BUFFER_KB // size_kb
+    return f"-BufferSize {size_kb} -MinBuffers {count} -MaxBuffers {count}"
+
+
+def _xperf_lines(
+    parsed: Sequence[Provider], name: str, kernel_options: str, user_options: str
+) -> tuple[str, str]:
+    specs = [
+        f"{provider.target}:0x{provider.keywords:X}:{provider.level}" + (":'stack'" if provider.stack else "")
+        for provider in parsed
+    ]
+    flags = "+".join([*KERNEL_FLAGS.values(), XPERF_DPC_QUEUE])
+    start = f"xperf -on {flags} -stackwalk Profile {kernel_options}"
+    if not specs:
+        return start, "xperf -d trace.etl"
+    return (
+        f'{start} -start {name} -on "{"+".join(specs)}" {user_options}',
+        f"xperf -stop {name} -stop -d trace.etl",
+    )
+
+
+def _rundown_lines(parsed: Sequence[Provider], name: str) -> list[str]:
+    asked = [f"{p.target}:0x{p.keywords | p.rundown:X}:{p.level}" for p in parsed if p.rundown]
+    return [f"xperf -capturestate {name} {spec}" for spec in asked]

@@ -12,6 +12,7 @@ from decoders.schemas.model import EventSchema
 from navigator.graph import kinds
 from navigator.graph.graph import Graph
 from navigator.graph.layer import NodeTable
+from navigator.graph.short_ids import LastingShortIds
 from navigator.live.growing import GrowingTable
 from navigator.live.timeline import LiveTimeline
 from navigator.model import Model
@@ -46,6 +47,7 @@ class Context:
     def __init__(self) -> None:
         self.keys = np.zeros(0, np.int64)
         """The newest events, and the older ones that are needed whatever comes."""
+        self.short_ids = LastingShortIds()
         self._ids = Interner()
         self._latest = GrowingTable(_Latest(*[self.keys] * 5))
         self._recalled: Array | None = None

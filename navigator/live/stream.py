@@ -8,16 +8,20 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from decoders.base.arrays import Array, groups
+from decoders.base.errors import UsageError
 from decoders.base.problems import Problem
 from decoders.base.tables import array_record
+from decoders.etl.reader import TraceChangedError
 from navigator.live.context import has_context
+from navigator.live.file import PATIENCE_S
 from navigator.live.growing import GrowingScan, GrowingTable
 from navigator.live.timeline import ARRIVAL_BITS, LiveTimeline
 from navigator.live.trace import POLL_S, LiveModel, LiveTrace
-from navigator.model import Inputs
-from navigator.query import FilterError, Selection, select
+from navigator.model import Inputs, Model
+from navigator.query import Selection, select
 
 _QUIET_S = 2.0
+_NEVER_NS = -(2**63)
 _NOT_CLOSED = Problem("not_closed").message
 
 
@@ -29,21 +33,38 @@ class _Seen:
 
 
 class EventStream:
-    """`tell` gets the remarks, some of them many times."""
+    def __init__(
+        self,
+        live: LiveTrace,
+        inputs: Inputs,
+        text: str,
+        tell: Callable[[str], None],
+        check: Callable[[Model], object] | None = None,
+    ) -> None:
+        """`tell` gets the remarks, some of them many times.
 
-    def __init__(self, live: LiveTrace, inputs: Inputs, text: str, tell: Callable[[str], None]) -> None:
-        self.live, self._inputs, self._text, self._tell = live, inputs, text, tell
+        No event is given while `check` raises a UsageError, as it may for a field that no event has had yet.
+        """
+        self.live, self._inputs, self._text, self._tell, self._check = live, inputs, text, tell, check
         self.is_over = False
         self._model: LiveModel | None = None
         self._seen: dict[GrowingScan | None, GrowingTable[_Seen]] = {}
-        self._count, self._latest_ns = 0, -(2**63)
+        self._count, self._latest_ns = 0, _NEVER_NS
 
     def __iter__(self) -> Iterator[Selection]:
         """Until the capture closes. A selection lasts until the next is asked for."""
+        readable_s = time.monotonic()
         try:
             while not self.is_over:
                 started_s = time.monotonic()
-                if selection := self.step():
+                try:
+                    selection, readable_s = self.step(), started_s
+                except TraceChangedError:
+                    # It is being replaced, or copied anew. A later look finds out which.
+                    if started_s - readable_s > PATIENCE_S:
+                        raise
+                    selection = None
+                if selection:
                     yield selection
                 if not self.is_over:
                     time.sleep(max(started_s + POLL_S - time.monotonic(), 0))
@@ -53,51 +74,57 @@ class EventStream:
     def close(self) -> None:
         if self._model:
             self._model.close()
+        self._model = None
 
     def step(self) -> Selection | None:
         """Reads once, without waiting. Gives the events that now pass, or None if nothing was written."""
         live = self.live
         for note in live.read_more():
             self._tell(note)
-            self._count, self._latest_ns = self._count * (len(live.files) > 1), -(2**63)
+            if len(live.files) == 1:
+                self._count, self._latest_ns = 0, _NEVER_NS
         self._tell_of_waits()
-        self.is_over = live.is_finished
-        if not live.has_begun or (
-            self._model and live.is_shown_by(self._model.timeline) and not self.is_over
-        ):
+        is_last, is_first = live.is_finished, not self._seen
+        if not live.has_begun or (self._model and live.is_shown_by(self._model.timeline) and not is_last):
             return None
         self.close()
         # At the end the whole trace is filtered, so that no event is missed for lack of an older one.
-        self._model = model = (
-            live.whole(self._inputs, has_long_ids=self._model is not None)
-            if self.is_over and (self._text or not self._model)
-            else live.newest(self._inputs)
-        )
+        if is_last and (self._text or self._check or is_first):
+            self._model = live.whole(self._inputs, has_long_ids=not is_first)
+        else:
+            self._model = live.newest(self._inputs)
+        for warning in self._model.warnings:
+            if warning != _NOT_CLOSED:
+                self._tell(f"warning: {warning}")
+        self.is_over = is_last
+        return self._not_yet_given(self._model)
+
+    def _not_yet_given(self, model: LiveModel) -> Selection | None:
         count_before, seen = self._count, self._number(model.timeline)
-        wanted = self._passing(model) & ~seen.was_given
+        passing = self._passing(model)
+        wanted = ~seen.was_given & (False if passing is None else passing)
         if self._text and model.timeline.is_partial:
             wanted &= has_context(model.graph, np.flatnonzero(seen.index > count_before))
         self._store(model.timeline, _Seen(seen.index, seen.was_given | wanted))
-        for warning in model.warnings:
-            if warning != _NOT_CLOSED:
-                self._tell(f"warning: {warning}")
-        return Selection(model, within=wanted)
+        return None if passing is None else Selection(model, within=wanted)
 
     def _tell_of_waits(self) -> None:
         for file in self.live.files:
             if file.source.header.is_closed and not file.is_finished and file.still_s > _QUIET_S:
                 self._tell(f"{file.source.name} is a closed capture that ends early; waiting for the rest")
 
-    def _passing(self, model: LiveModel) -> Array:
+    def _passing(self, model: LiveModel) -> Array | None:
+        """A mask, or None if what the filter names may be yet to come."""
         notes: list[str] = []
         try:
+            if self._check:
+                self._check(model)
             passing = select(model, self._text, notes=notes)
-        except FilterError as error:
+        except UsageError as error:
             if self.is_over:
                 raise
-            # The events that have this field, or this activity, may be yet to come.
-            self._tell(f"no event passes so far: {error.reason}")
-            return np.zeros(len(model.timeline), np.bool_)
+            self._tell(f"no event passes so far: {str(error).splitlines()[0]}")
+            return None
         for note in notes if self.is_over else ():
             self._tell(note)
         return np.ones(len(model.timeline), np.bool_) if passing is None else passing

@@ -11,7 +11,6 @@ import numpy as np
 from decoders.base.arrays import Array, distinct
 from navigator.base.progress import Progress, silent
 from navigator.graph.layer import LinksLayer
-from navigator.graph.short_ids import with_all_digits
 from navigator.index.payloads import Payloads
 from navigator.live.context import Context
 from navigator.live.file import LiveFile, Replaced
@@ -30,8 +29,9 @@ class LiveModel(Model):
 
     def _build_links(self, payloads: Payloads, progress: Progress) -> LinksLayer:
         layer = super()._build_links(payloads, progress)
+        lasting = self._context.short_ids.columns(self.timeline.ids, layer.short_ids)
         if self._has_long_ids:
-            layer = replace(layer, short_ids=with_all_digits(layer.short_ids))
+            layer = replace(layer, short_ids=lasting)
         if self.timeline.is_partial:
             lifetimes = self._context.lifetimes(self.timeline, layer.nodes)
             layer = replace(layer, nodes=replace(layer.nodes, lifetime=lifetimes))

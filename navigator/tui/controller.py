@@ -14,6 +14,7 @@ from types import ModuleType
 
 from textual.app import App
 from textual.containers import Container
+from textual.widget import AwaitMount
 
 from decoders.base.errors import EtwnavError
 from decoders.base.problems import Problem
@@ -80,6 +81,7 @@ class Navigator(App[None], inherit_bindings=False):
         self.body = Container(id="body")
         self._commands = commands
         self._histories: dict[str, list[str]] = {}
+        self._mounts: list[AwaitMount] = []
         self._ticking = False
 
     def on_load(self) -> None:
@@ -157,7 +159,7 @@ class Navigator(App[None], inherit_bindings=False):
         if name not in self.views:
             view = self.views[name] = self.tabs[name].make(self)
             view.display = False
-            self.body.mount(view)
+            self._mounts.append(self.body.mount(view))
         return self.views[name]
 
     def command_line(self, sheet: Sheet | None = None) -> str:
@@ -331,16 +333,23 @@ class Navigator(App[None], inherit_bindings=False):
         if scope.is_narrowed or scope.table_filter:
             self.state.rescope(scope)
         self.state.move(_row_at_same_time(old, scope.model) if row is None else row)
-        self.views = {}
-        # First, since a mount makes Textual cache the list of displayed widgets, which would hold the model.
-        old_views[self.view_name].display = False
-        for name, view in old_views.items():
-            self.view_named(name).take_settings(view)
-        self.show_view(self.view_name)
+        self.views, self._mounts = {}, []
+        # The screen stays as it is until the new views can fill it.
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(self.batch_update())
+            # First, since a mount makes Textual cache the displayed widgets, which would hold the model.
+            old_views[self.view_name].display = False
+            for name, view in old_views.items():
+                self.view_named(name).take_settings(view)
+            self.show_view(self.view_name)
+            frozen = stack.pop_all()
 
         async def release() -> None:
-            # Until it is removed, a view may still get a resize, and read its model.
-            await self.body.remove_children(list(old_views.values()))
+            with frozen:
+                # Until it is removed, a view may still get a resize, and read its model.
+                await self.body.remove_children(list(old_views.values()))
+                while self._mounts:
+                    await self._mounts.pop()
             old.model.close()
 
         self.call_later(release)

@@ -4,6 +4,11 @@ import struct
 from pathlib import Path
 
 from decoders.etl.layout import BUFFER_HEADER_SIZE, BUFFER_TIMESTAMP
+from navigator.inputs.request import Request
+from navigator.live.stream import EventStream
+from navigator.live.trace import LiveTrace
+from navigator.model import Inputs
+from navigator.tables import ask
 
 # In the log header, which follows the buffer's header and the record's own of 32 bytes.
 _END_TIME, _MAX_FILE, _MODE, _WRITTEN = (BUFFER_HEADER_SIZE + 32 + at for at in (16, 28, 32, 36))
@@ -73,3 +78,34 @@ class Capture:
         self.flush(len(self.buffers))
         with self.path.open("r+b") as file:
             file.write(self._closed_first)
+
+
+class Following:
+    """`events --follow`, a look at a time, on a clock that the test moves."""
+
+    def __init__(self, *paths, filter=""):
+        self.inputs, self.clock = Inputs.of(Request(paths)), Clock()
+        self.live = LiveTrace(self.inputs, self.clock)
+        self.rows, self.notes = [], []
+        self.stream = EventStream(self.live, self.inputs, filter, self.notes.append)
+
+    def look(self, after_s=0.1):
+        """The events that it prints now."""
+        self.clock.now_s += after_s
+        selection = self.stream.step()
+        new = ask("events").answer(selection).frame().to_dicts() if selection else []
+        self.rows += new
+        return new
+
+    def names(self, after_s=0.1):
+        return [row["name"] for row in self.look(after_s)]
+
+    def to_the_end(self):
+        for _ in range(5):
+            if not self.stream.is_over:
+                self.look(1)
+        assert self.stream.is_over
+        return self.rows
+
+    def told(self, words):
+        return any(words in note for note in self.notes)

@@ -1,5 +1,6 @@
 """The commands that write and remove files."""
 
+import sys
 from collections import Counter
 from enum import StrEnum
 from pathlib import Path
@@ -84,7 +85,7 @@ def profile(
     force: Force = False,
 ) -> None:
     """Write a WPR capture profile with the kernel flags that links need, and print how to run it."""
-    from navigator.inputs.capture_profile import command_lines, wprp
+    from navigator.inputs.capture_profile import command_lines, live_lines, wprp
 
     text = wprp(providers or [], network=network)
     try:
@@ -95,7 +96,10 @@ def profile(
     except OSError as error:
         raise FileError(f"cannot write {output}: {error.strerror}") from error
     warn(f"wrote {output}; capture from an elevated prompt, with either wpr or xperf")
-    say(*command_lines(providers or [], output, network=network))
+    say(*command_lines(providers or [], output, network=network), "")
+    sys.stdout.flush()
+    warn("or, to watch the capture as it runs")
+    say(*live_lines(providers or [], network=network))
 
 
 @command("cache", "etwnav cache", "etwnav cache clear")
