@@ -20,7 +20,9 @@ def without_copies(files: Sequence[U]) -> tuple[list[U], list[tuple[U, U]]]:
     """Each file once, and each copy with the file that it repeats. The longer stays, in the earlier place."""
     by_identity = defaultdict(list)
     for number, file in enumerate(files):
-        by_identity[file.header.identity].append(number)
+        # A running capture that has written only its header is no copy: what it will hold is not known.
+        if file.header.is_closed or _block(file, file.header.buffer_size, 1):
+            by_identity[file.header.identity].append(number)
     longer = dict(
         pair for numbers in by_identity.values() if len(numbers) > 1 for pair in _repeats(files, numbers)
     )

@@ -53,12 +53,22 @@ class LiveFile:
     def __len__(self) -> int:
         return len(self.scan) if self.scan else 0
 
-    def read_more(self, progress: Progress) -> None:
-        """Scans the buffers that have become whole. A file that is missing or cut for now has none."""
+    @property
+    def is_overfull(self) -> bool:
+        """Whether the copy of a circular log has reached its limit."""
+        return self.scan is not None and isinstance(self._tail, Ring) and self._tail.is_overfull
+
+    def read_more(self, progress: Progress, *, may_forget: bool) -> None:
+        """Scans the buffers that have become whole. A file that is missing or cut for now has none.
+
+        `may_forget` says that an overfull file can drop the events that the log has overwritten.
+        """
         try:
             with self.source.path.open("rb", buffering=0) as file:
                 # The header comes first: a capture that it calls closed has been written in full.
                 if header := self._header_of(file):
+                    if may_forget and self.is_overfull:
+                        self._keep_one_lap()
                     self._read(file, header, os.fstat(file.fileno()).st_size, progress)
         except FileNotFoundError:
             pass
@@ -90,8 +100,6 @@ class LiveFile:
         self._read_first_buffer(file, has_given_up)
         if not self.scan:
             return
-        if isinstance(self._tail, Ring) and self._tail.is_overfull:
-            self._keep_one_lap(self._tail)
         if len(buffers := self._tail.take(file, size, header)):
             self._last_change = (size, self._clock())
             self._add(buffers, progress)
@@ -131,12 +139,12 @@ class LiveFile:
             else Tail(name, buffer_size, header.size, self._clock)
         )
 
-    def _keep_one_lap(self, ring: Ring) -> None:
+    def _keep_one_lap(self) -> None:
         first = self._scan_of(self._first_row, self._copies, silent)
-        assert first is not None
+        assert first is not None and isinstance(self._tail, Ring)
         self.scan, self._later_rows = GrowingScan(first), self._later_rows[:0]
         self._problems = [Problem("wrapped")]
-        self._add(ring.drop_overwritten(), silent)
+        self._add(self._tail.drop_overwritten(), silent)
         self.repeated = len(self.scan)
 
     @property

@@ -91,6 +91,9 @@ class GrowingScan:
         )
         self._events.append(rows_of(extended(events, _Events, kernel_position=kernel_position), rows))
 
+    def times_of(self, arrivals: Array) -> Array:
+        return self._events.take(arrivals).time_ns
+
     def ids_named_by(self, arrivals: Array) -> Array:
         """The two words of each ID that these events have as their own or as related."""
         events = self._events.take(arrivals)

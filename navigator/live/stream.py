@@ -19,10 +19,27 @@ from navigator.live.timeline import ARRIVAL_BITS, LiveTimeline
 from navigator.live.trace import POLL_S, LiveModel, LiveTrace
 from navigator.model import Inputs, Model
 from navigator.query import Selection, select
+from navigator.query.columns import COLUMN_PREFIX
+from navigator.query.syntax import Comparison, Logic, Node, Walk, parse
 
 _QUIET_S = 2.0
 _NEVER_NS = -(2**63)
 _NOT_CLOSED = Problem("not_closed").message
+
+_LINKED_COLUMNS = ("activity", "node", "duration", "ran_in")
+
+
+def depends_on_links(text: str) -> bool:
+    """Whether an event's passing this filter depends on other events. Its trace should then hold back."""
+
+    def within(node: Node) -> bool:
+        if isinstance(node, Logic):
+            return any(map(within, node.operands))
+        if isinstance(node, Comparison):
+            return node.name.text.casefold().removeprefix(COLUMN_PREFIX) in _LINKED_COLUMNS
+        return isinstance(node, Walk)
+
+    return bool(text.strip()) and within(parse(text))
 
 
 @array_record
@@ -109,6 +126,11 @@ class EventStream:
         return None if passing is None else Selection(model, within=wanted)
 
     def _tell_of_waits(self) -> None:
+        if self.live.holding.came_too_late:
+            self._tell(
+                "warning: a CPU flushed long after the others, so events may have passed on links that were "
+                "incomplete; `etwnav profile` prints a capture that flushes every second"
+            )
         for file in self.live.files:
             if file.source.header.is_closed and not file.is_finished and file.still_s > _QUIET_S:
                 self._tell(f"{file.source.name} is a closed capture that ends early; waiting for the rest")

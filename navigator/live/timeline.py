@@ -24,7 +24,7 @@ def arrivals_by_file(keys: Array, file_count: int) -> list[Array]:
 
 
 class LiveTimeline(Timeline):
-    def __init__(self, files: Sequence[LiveFile], keys: Array) -> None:
+    def __init__(self, files: Sequence[LiveFile], keys: Array, whole_count: int) -> None:
         """`keys` ascend, and include some of every file."""
         parts = list(map(LiveFile.as_it_stands, files, arrivals_by_file(keys, len(files))))
         super().__init__([file for file, _ in parts], in_memory=True)
@@ -32,6 +32,7 @@ class LiveTimeline(Timeline):
         """By row."""
         for number, (_, arrivals) in enumerate(parts):
             self.keys[self.file == number] = arrivals + (number << ARRIVAL_BITS)
+        self._whole_count = whole_count
         self.scans = [file.scan for file in files]
         """Keys are comparable among timelines of the same scans."""
         self.counts = [len(file) for file in files]
@@ -39,7 +40,7 @@ class LiveTimeline(Timeline):
 
     @property
     def whole_count(self) -> int:
-        return sum(self.counts)
+        return self._whole_count
 
     def rows_after(self, counts: Sequence[int]) -> Array:
         """Those of the events that were read after so many of each file."""

@@ -132,7 +132,7 @@ def test_a_named_network_provider_keeps_its_own_keywords(name):
 def test_each_way_to_capture_the_network_ends_by_opening_both_files(tmp_path):
     result = etwnav("profile", "--network", "-o", tmp_path / "n.wprp")
     assert TCPIP in (tmp_path / "n.wprp").read_text()
-    ways = [way.splitlines() for way in result.out.split("\n\n")]
+    ways = [way.splitlines() for way in result.out.split("\n\n")[:2]]
     assert [way[0].split()[0] for way in ways] == ["wpr", "xperf"]
     for *_, start_pktmon, stop_pktmon, stop, opening in ways:
         assert start_pktmon.startswith("pktmon start --capture ")

@@ -88,13 +88,14 @@ def test_a_circular_log_loses_nothing_as_it_wraps(done, path, piece):
     assert numbers(ask("events").answer(Selection(model)).frame().to_dicts()) == list(range(150))
 
 
-def test_a_circular_log_that_outruns_the_reader_says_so(done, path):
+@pytest.mark.parametrize("ahead", [5, 6])
+def test_a_circular_log_that_outruns_the_reader_says_so(done, path, ahead):
     capture = Capture(done, path, slots=3)
     following = Following(path)
     capture.flush(1)
-    following.look()
-    capture.flush(5)
-    following.look()
+    following.look(), following.look(1)
+    capture.flush(ahead)
+    following.look(), following.look(1)
     assert following.told("may have overwritten buffers")
     capture.close()
     found = numbers(following.to_the_end())
@@ -116,7 +117,7 @@ def test_a_circular_log_is_joined_after_it_wrapped(done, path):
 
 
 def test_the_copy_of_a_circular_log_is_bounded(done, path, monkeypatch):
-    monkeypatch.setattr(ring, "MOST_COPIED_BYTES", 0)
+    monkeypatch.setattr(ring, "MOST_COPIED_BYTES", 3 * SIZE)
     capture = Capture(done, path, slots=2)
     following = Following(path)
     while not capture.is_done:
@@ -212,3 +213,30 @@ def test_a_record_that_is_added_to_the_first_buffer_shows_once(done, path):
         file.write(struct.pack("<I", filled + (size + 7 & ~7)))
     assert numbers(following.look()) == [0]
     assert following.look() == []
+
+
+def recycled_on_two_cpus(tmp_path, path):
+    """CPU 0 has the first Start and the second Stop. Both spans last 1 µs."""
+    builder = TraceBuilder().event(1000, "Job", 1, 7, cpu=0).event(2000, "Job", 2, 7, cpu=1)
+    builder.event(8000, "Job", 1, 7, cpu=1).event(9000, "Job", 2, 7, cpu=0)
+    return Capture(builder.write(tmp_path / "done.etl"), path)
+
+
+def test_a_filter_on_links_waits_for_the_cpus_that_flush_a_second_later(tmp_path, path):
+    capture = recycled_on_two_cpus(tmp_path, path)
+    following = Following(path, filter="duration > 5us")
+    capture.flush()
+    following.look(), following.look(1)
+    capture.close()
+    assert following.to_the_end() == [] and not following.told("warning")
+
+
+def test_a_cpu_that_flushes_later_still_is_warned_of(tmp_path, path):
+    capture = recycled_on_two_cpus(tmp_path, path)
+    following = Following(path, filter="duration > 5us")
+    capture.flush()
+    following.look(), following.look(10)
+    capture.close()
+    assert len(following.to_the_end()) == 2 and following.told(
+        "may have passed on links that were incomplete"
+    )

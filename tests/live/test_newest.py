@@ -25,7 +25,8 @@ def watch(tmp_path, monkeypatch):
         following = Following(capture.path, filter=filter)
         while not capture.is_done:
             capture.flush()
-            following.look()
+            following.look(1)
+        following.look(2)
         assert not following.stream.is_over
         return following
 

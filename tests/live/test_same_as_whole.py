@@ -113,14 +113,13 @@ def test_a_simulated_trace_and_no_buffer_is_scanned_twice(simulated, seed, tmp_p
 
 
 @pytest.mark.parametrize(
-    "text", ["duration > 50us", "name == TxPacket and Length > 1000", "effects(name == TxIsr)"]
+    "text",
+    ["duration > 50us", "name == TxPacket and Length > 1000", "effects(name == TxDpc, 1)", "ran_in ~ DPC"],
 )
-def test_a_filter_gives_each_of_its_events_once(simulated, text, tmp_path):
-    following = followed([Capture(simulated, tmp_path / "live.etl", in_time_order=True)], 4, text)
-    expected = counted(
-        table(whole(simulated), "events", text).to_dicts(), "time_ns", "cpu", "name", "activity"
-    )
+def test_a_filter_gives_each_of_its_events_once_and_no_other(simulated, text, tmp_path):
+    """The packets' IDs are recycled, so a Start would find a wrong Stop while some CPU is behind."""
+    capture = Capture(simulated, tmp_path / "live.etl", in_time_order=True)
+    following, keys = followed([capture], 4, text), ("time_ns", "cpu", "name", "activity")
+    expected = counted(table(whole(simulated), "events", text).to_dicts(), *keys)
     assert expected
-    assert not expected - counted(following.rows, "time_ns", "cpu", "name", "activity")
-    assert len({row["index"] for row in following.rows}) == len(following.rows)
-    print(len(following.rows), expected.total())
+    assert counted(following.rows, *keys) == expected

@@ -12,7 +12,7 @@ from decoders.base.arrays import Array
 from decoders.base.problems import Problem
 from decoders.etl.buffers import BUFFER, BufferHeader, find_buffers, parse_buffer_header
 from decoders.etl.copies import CopyFile
-from decoders.etl.layout import BUFFER_HEADER_SIZE, BUFFER_TIMESTAMP
+from decoders.etl.layout import BUFFER_HEADER_SIZE, BUFFER_SEQUENCE, BUFFER_TIMESTAMP
 from decoders.etl.live.tail import Tail, read_at
 from decoders.etl.log_header import LogHeader
 
@@ -62,17 +62,16 @@ class Ring(Tail):
         changed = self._changed(file, slots, is_sweep=log.is_closed or self._looks % _LOOKS_A_SWEEP == 0)
         self._looks += 1
         if is_first_look:
-            self._saw_first_lap = not log.max_file_bytes or (
-                (len(changed) + 2) * self.buffer_size <= log.max_file_bytes
-            )
+            self._saw_first_lap = not (log.max_file_bytes and self._is_full(len(changed), log))
         is_joined_late = is_first_look and not self._saw_first_lap
-        is_lapped = bool(self._read) and len(changed) == slots
+        is_all_new = not is_first_look and len(changed) == slots > 0 and self._is_full(slots, log)
+        is_lapped = is_all_new and self._has_gap(list(changed.values()))
         if is_lapped:
             self._missed = Problem("overwritten", self._missed.count + 1, "it went round between two looks")
         # Windows writes one buffer at a time, so only the latest can be unfinished.
         latest = list(changed)[-1:]
         if changed and (is_lapped or is_joined_late):
-            latest = [max(reversed(changed), key=lambda slot: _stamp(changed[slot]))]
+            latest = [max(reversed(changed), key=lambda slot: _word(changed[slot], BUFFER_TIMESTAMP))]
         rows, self._unfinished = [], []
         for slot, raw in changed.items():
             data = read_at(file, slot * self.buffer_size, self.buffer_size)
@@ -119,6 +118,16 @@ class Ring(Tail):
                 changed[slot] = raw
         return changed
 
+    def _is_full(self, slots: int, log: LogHeader) -> bool:
+        return (slots + 2) * self.buffer_size > log.max_file_bytes
+
+    def _has_gap(self, raw_headers: list[bytes]) -> bool:
+        """Whether these are not simply the next lap."""
+        stamps = [_word(raw, BUFFER_TIMESTAMP) for raw in raw_headers]
+        last_read = max((_word(each.raw_header, BUFFER_SEQUENCE) for each in self._read.values()), default=0)
+        first_new = min(_word(raw, BUFFER_SEQUENCE) for raw in raw_headers)
+        return stamps != sorted(stamps) or first_new > last_read + 1
+
     def _before(self, slot: int) -> bytes:
         if not (old := self._read.get(slot)):
             return bytes(self.buffer_size)
@@ -132,5 +141,5 @@ class Ring(Tail):
         return (slot * self.buffer_size, len(data), len(data), start, 0, header.cpu, False, False)
 
 
-def _stamp(raw_header: bytes) -> int:
-    return int.from_bytes(raw_header[BUFFER_TIMESTAMP : BUFFER_TIMESTAMP + 8], "little", signed=True)
+def _word(raw_header: bytes, at: int) -> int:
+    return int.from_bytes(raw_header[at : at + 8], "little", signed=True)
