@@ -22,7 +22,7 @@ from navigator.demo import Truth, simulate
 
 _PEER_EVENTS = 200_000
 _FLIP = 'version = 1\n[[direction]]\nprovider = "Lab.Nic"\nevents = "{}"\ncause = "own"\n'
-_SECTIONS = ("index", "queries", "screen", "network", "scheduler", "real", "shapes", "scale")
+_SECTIONS = ("index", "queries", "screen", "network", "scheduler", "real", "shapes", "scale", "follow")
 _EVENTS_PER_REQUEST = 58
 """A request has 12 sightings, so over a fifth of the events are sightings."""
 _SCHEDULER_TABLES = {
@@ -242,6 +242,25 @@ class Run:
         growth = f"{large['seconds'] / small['seconds']:.1f} times the time"
         measured = f"{time_text(large['seconds'])}: {growth}, in {large['memory'] / 1e9:.1f} GB"
         row(f"{large['events']:,.0f} events against {small['events']:,.0f}", measured, "12 times, 5 GB")
+
+    def follow(self) -> None:
+        small, large = self.events // 20, self.events // 2
+        path = simulate(self.folder / "followed.etl", events=large + 1_200_000).path
+        first, second = (self.probe("following.update", path, events) for events in (small, large))
+        times = f"{time_text(first['seconds'])}; {time_text(second['seconds'])}"
+        row(
+            f"Following: an update at {small:,} events; at {large:,}",
+            f"{times}: {second['seconds'] / first['seconds']:.2f} times",
+            "2 times",
+        )
+        row("Linking all of them, on a pause", f"{time_text(first['whole'])}; {time_text(second['whole'])}")
+        for probe, where in (("screen", "on screen"), ("command", "in `events --follow --format jsonl`")):
+            delay = self.probe(f"following.{probe}", path, large, repeats=1)
+            row(
+                f"From a flush to its events {where}, at 100,000 a second and {large:,} events",
+                f"{time_text(delay['median'])}, and at worst {time_text(delay['worst'])}",
+                "1 s",
+            )
 
 
 def row(what: str, measured: str, target: str = "") -> None:

@@ -194,5 +194,6 @@ def walk(path: str) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    probe = globals().get(sys.argv[1]) or getattr(import_module("benchmarks.screen"), sys.argv[1])
+    module, _, name = sys.argv[1].rpartition(".")
+    probe = globals().get(sys.argv[1]) or getattr(import_module(f"benchmarks.{module or 'screen'}"), name)
     print(json.dumps(probe(*sys.argv[2:])))

@@ -65,12 +65,12 @@ class _Terminal:
 
 
 @contextlib.contextmanager
-def _navigator(path: str) -> Iterator[_Terminal]:
+def navigator(*arguments: str) -> Iterator[_Terminal]:
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 24, 80, 0, 0))
     with tempfile.TemporaryDirectory() as marks:
         environment = os.environ | {"TERM": "xterm-256color", "LC_ALL": "C.UTF-8", "ETWNAV_DATA_DIR": marks}
-        command = [sys.executable, "-m", "navigator", path]
+        command = [sys.executable, "-m", "navigator", *arguments]
         with subprocess.Popen(
             command, stdin=theirs, stdout=theirs, stderr=theirs, env=environment
         ) as process:
@@ -84,26 +84,26 @@ def _navigator(path: str) -> Iterator[_Terminal]:
 
 def while_indexing(path: str) -> dict[str, float]:
     """Until the trace's facts are up and a key has been answered."""
-    with _navigator(path) as terminal:
+    with navigator(path) as terminal:
         terminal.wait_for(" lost")
         os.write(terminal.descriptor, b"&")
         return {"seconds": terminal.wait_for("Tab completes")}
 
 
 def first_screen(path: str) -> dict[str, float]:
-    with _navigator(path) as terminal:
+    with navigator(path) as terminal:
         return {"seconds": terminal.wait_for(_FIRST_SCREEN)}
 
 
 def overview(path: str) -> dict[str, float]:
     """Until it is whole."""
-    with _navigator(path) as terminal:
+    with navigator(path) as terminal:
         return {"seconds": terminal.wait_for(_WHOLE_OVERVIEW)}
 
 
 def keys_during_overview(path: str) -> dict[str, float]:
     """Types a filter for as long as the findings are still coming, and times the echo of each key."""
-    with _navigator(path) as terminal:
+    with navigator(path) as terminal:
         terminal.wait_for("Looking")
         typed, delays = "zq", []
         os.write(terminal.descriptor, b"&zq")
@@ -117,7 +117,7 @@ def keys_during_overview(path: str) -> dict[str, float]:
 
 
 def browsing(path: str) -> dict[str, float]:
-    with _navigator(path) as terminal:
+    with navigator(path) as terminal:
         terminal.wait_for(_WHOLE_OVERVIEW)
         terminal.press("1")
         time.sleep(2)
@@ -141,7 +141,7 @@ def browsing(path: str) -> dict[str, float]:
 
 def hub(path: str) -> dict[str, float]:
     """A hop from one of a million children to their hub, and opening the row that counts them."""
-    with _navigator(path) as terminal:
+    with navigator(path) as terminal:
         terminal.wait_for(_WHOLE_OVERVIEW)
         terminal.press("1")
         time.sleep(2)

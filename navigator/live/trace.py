@@ -50,6 +50,7 @@ class LiveTrace:
         """`holds_back` keeps events out of the models until all CPUs have had time to flush theirs."""
         self._clock, self._holds_back = clock, holds_back
         self.files = [LiveFile(source, clock) for source in inputs.sources]
+        self._were_all_running = not any(source.header.is_closed for source in inputs.sources)
         self._start_over()
 
     def _start_over(self) -> None:
@@ -143,8 +144,13 @@ class LiveTrace:
     def _linked(
         self, inputs: Inputs, keys: Array, context: Context, progress: Progress, has_long_ids: bool
     ) -> LiveModel:
-        inputs = replace(inputs, sources=[file.source for file in self.files])
         timeline = LiveTimeline(self.files, keys, len(self) - len(self.holding.keys))
+        # Sessions that run on one machine overlap, though what they had flushed at first may not have.
+        is_one_capture = self._were_all_running and timeline.machines == 1
+        skipped = [
+            each for each in inputs.skipped if not (is_one_capture and each.name == "several_captures")
+        ]
+        inputs = replace(inputs, sources=[file.source for file in self.files], skipped=skipped)
         model = LiveModel(inputs, timeline, context, has_long_ids)
         context.learn(model.link(progress), timeline)
         self._context, self._unlinked = context, []

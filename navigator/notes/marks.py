@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import time
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -134,8 +135,10 @@ class Notebook:
         positions = []
         for number in files if addresses else ():
             buffers = self._timeline.files[number].reader.buffers
-            starts = dict(zip(buffers["offset"].tolist(), buffers["start"].tolist(), strict=True))
-            positions += [starts[at.buffer] + at.offset for at in addresses if at.buffer in starts]
+            starts = defaultdict(list)  # A circular log that is followed has had several at one offset.
+            for offset, start in zip(buffers["offset"].tolist(), buffers["start"].tolist(), strict=True):
+                starts[offset].append(start)
+            positions += [start + at.offset for at in addresses for start in starts[at.buffer]]
         if not positions:
             return {}
         rows = {}

@@ -229,7 +229,8 @@ class Follower:
         nav.message, self._was_refused = message, False  # It would warn of the same things at every update.
         if self.is_stuck:
             self._to_the_end()
-        if not model.timeline.is_partial:
+        # The newest events alone can lack what the filter names, though the trace has it.
+        if not (update.complaint and model.timeline.is_partial):
             self._say(update.complaint)
 
     def _last_row(self) -> int:

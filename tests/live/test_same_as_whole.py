@@ -66,7 +66,7 @@ def assert_same_model(following, *paths):
     ours, theirs = following.live.whole(following.inputs), whole(*paths)
     for name in ("events", "links", "spans", "activities"):
         assert table(ours, name).equals(table(theirs, name)), name
-    assert ours.problems == theirs.problems
+    assert ours.timeline.problems == theirs.timeline.problems
 
 
 def counted(rows, *keys):
@@ -123,3 +123,14 @@ def test_a_filter_gives_each_of_its_events_once_and_no_other(simulated, text, tm
     expected = counted(table(whole(simulated), "events", text).to_dicts(), *keys)
     assert expected
     assert counted(following.rows, *keys) == expected
+
+
+def test_the_two_sessions_of_a_real_capture_are_one_while_they_run(tmp_path):
+    captures = [
+        Capture(shared(f"traces/diaghub/{name}"), tmp_path / name) for name in ("user.etl", "kernel.etl")
+    ]
+    following = Following(*(capture.path for capture in captures))
+    for capture in captures:
+        capture.flush(2)
+    assert len({row["file"] for row in following.look()}) == 2
+    assert not following.told("warning")

@@ -3,7 +3,7 @@
 import pytest
 
 from navigator.live import context
-from navigator.tui import following, growth_watch
+from navigator.tui import following, growth_watch, live_models
 from tests.support.builder import START_FILETIME, TraceBuilder
 from tests.support.live import Capture
 from tests.tui.driver import navigate
@@ -16,6 +16,7 @@ JOBS = 200
 def capture(tmp_path, monkeypatch):
     """`Long` spans it all. Every 50th job is `Rare`. Only 40 events count as the newest."""
     monkeypatch.setattr(context, "NEWEST_EVENTS", 40)
+    monkeypatch.setattr(live_models, "_LAST_LINES", 20)
     monkeypatch.setattr(following, "_QUIET_S", 3600)
     monkeypatch.setattr(following, "_LEAST_GAP_S", 0)
     monkeypatch.setattr(growth_watch, "LOOK_EVERY_S", 0.02)
@@ -145,4 +146,4 @@ def test_without_the_flag_it_shows_growth_and_a_key_follows(capture):
         ui.press("R")
         assert "grown" not in ui.lines[0]
         ui.press("$")
-        assert cursor(ui) == flush(ui, capture, 2) - 1
+        assert flush(ui, capture, 2) - 1 == cursor(ui)
