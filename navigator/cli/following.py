@@ -17,12 +17,14 @@ from navigator.live.start import wait_for_headers
 from navigator.live.stream import EventStream, depends_on_links
 from navigator.live.trace import LiveTrace
 from navigator.query.syntax import check_syntax
-from navigator.tables import Column, Question
+from navigator.tables import Column, Question, Rows
 from navigator.tables.core.files import write_table
 from navigator.tables.shared.array_field import ArrayField
 
 if TYPE_CHECKING:
     import polars as pl
+
+_ROWS_AT_ONCE = 1 << 17
 
 
 def follow_events(call: Call, question: Question, format: str, limit: int | None, *, count: bool) -> None:
@@ -57,15 +59,19 @@ def _batches(
     for selection in EventStream(live, inputs, call.text, lambda note: call.tell([note]), check):
         rows = question.answer(selection)
         columns = rows.for_people if format == "table" else rows.for_scripts
-        yield columns, _while_readable(rows.batches(columns, limit))
+        yield columns, _frames(rows, columns, len(rows) if limit is None else min(limit, len(rows)))
         sys.stdout.flush()
         call.tell(rows.remarks)
         if limit is not None and (limit := limit - len(rows)) <= 0:
             return
 
 
-def _while_readable(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+def _frames(rows: Rows, columns: list[Column], count: int) -> Iterator[pl.DataFrame]:
+    """An update is read in one go, since each read has a fixed cost."""
     try:
-        yield from frames
+        if count > _ROWS_AT_ONCE:
+            yield from rows.batches(columns, count)
+        else:
+            yield rows.frame(columns, slice(count))
     except TraceChangedError:
         warn("warning: the file was replaced before its last events could be printed")

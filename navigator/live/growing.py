@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import fields, replace
 from typing import Generic
 
 import numpy as np
 
-from decoders.base.arrays import Array, groups, take
+from decoders.base.arrays import Array, distinct, groups, take
 from decoders.base.intern import Interner
 from decoders.base.problems import Problem
 from decoders.base.tables import Table, array_record, columns_of, extended, map_columns, rows_of
@@ -28,32 +29,38 @@ class GrowingTable(Generic[Table]):
         self._blocks: list[Table] = []
         self.count = 0
 
-    def _empty(self, rows: int) -> Table:
-        return map_columns(self._like, lambda column: np.zeros(rows, column.dtype))
-
     def append(self, rows: Table) -> None:
         self.put(np.arange(len(columns_of(rows)[0])) + self.count, rows)
 
     def put(self, positions: Array, rows: Table) -> None:
         """Rows that were never put are zeros."""
         self.grow_to(int(positions.max(initial=-1)) + 1)
-        for block, at in groups(positions >> _BLOCK_BITS):
-            within = positions[at] & (_BLOCK_ROWS - 1)
+        for block, at, within in _by_block(positions):
             for stored, values in zip(columns_of(self._blocks[block]), columns_of(rows), strict=True):
-                stored[within] = values.take(at)
+                stored[within] = values[at]
 
     def grow_to(self, count: int) -> None:
         self.count = max(self.count, count)
         while len(self._blocks) * _BLOCK_ROWS < self.count:
-            self._blocks.append(self._empty(_BLOCK_ROWS))
+            self._blocks.append(map_columns(self._like, lambda column: np.zeros(_BLOCK_ROWS, column.dtype)))
 
     def take(self, positions: Array) -> Table:
-        found = self._empty(len(positions))
-        for block, at in groups(positions >> _BLOCK_BITS):
-            within = positions[at] & (_BLOCK_ROWS - 1)
-            for stored, values in zip(columns_of(self._blocks[block]), columns_of(found), strict=True):
-                values[at] = stored.take(within)
+        return type(self._like)(*self.take_columns(positions, *(each.name for each in fields(self._like))))
+
+    def take_columns(self, positions: Array, *names: str) -> list[Array]:
+        found = [np.empty(len(positions), getattr(self._like, name).dtype) for name in names]
+        for block, at, within in _by_block(positions):
+            for name, values in zip(names, found, strict=True):
+                values[at] = getattr(self._blocks[block], name).take(within)
         return found
+
+
+def _by_block(positions: Array) -> Iterator[tuple[int, Array | slice, Array]]:
+    """Each block that is named, which of the positions lie in it, and where."""
+    for block, at in groups(positions >> _BLOCK_BITS):
+        # Positions mostly ascend, and a slice is copied several times as fast.
+        which = slice(at[0], at[-1] + 1) if at[-1] - at[0] == len(at) - 1 else at
+        yield block, which, positions[which] & (_BLOCK_ROWS - 1)
 
 
 @array_record
@@ -92,12 +99,11 @@ class GrowingScan:
         self._events.append(rows_of(extended(events, _Events, kernel_position=kernel_position), rows))
 
     def times_of(self, arrivals: Array) -> Array:
-        return self._events.take(arrivals).time_ns
+        return self._events.take_columns(arrivals, "time_ns")[0]
 
     def ids_named_by(self, arrivals: Array) -> Array:
         """The two words of each ID that these events have as their own or as related."""
-        events = self._events.take(arrivals)
-        numbers = np.r_[events.activity, events.related]
+        numbers = distinct(np.concatenate(self._events.take_columns(arrivals, "activity", "related")))
         return np.asarray(self._ids.keys[numbers[numbers >= 0]])
 
     def scan_of(
@@ -105,7 +111,10 @@ class GrowingScan:
     ) -> tuple[Scan, Array]:
         """The scan of a file that had just these events, and the arrival of each of its rows."""
         types, events, ids = list(self._type_numbers), self._events.take(arrivals), self._ids.keys
-        order = np.lexsort((events.position, events.time_ns))
+        order = np.argsort(events.time_ns, kind="stable")
+        # Equal times are in the order of the file, as arrivals are unless the first buffer has grown.
+        if (np.diff(np.flatnonzero(events.position < buffers["filled"][0])) > 1).any():
+            order = np.lexsort((events.position, events.time_ns))
         *columns, kernel_position = (column.take(order) for column in columns_of(events))
         ordered = EventColumns(*columns)
         ordered = replace(ordered, type=ordered.type.astype(np.min_scalar_type(len(types))))

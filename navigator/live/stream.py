@@ -111,7 +111,7 @@ class EventStream:
         else:
             self._model = live.newest(self._inputs)
         for warning in self._model.warnings:
-            if warning != _NOT_CLOSED:
+            if not warning.startswith(_NOT_CLOSED):
                 self._tell(f"warning: {warning}")
         self.is_over = is_last
         return self._not_yet_given(self._model)
