@@ -16,7 +16,7 @@ from navigator.base.printable import printable
 from navigator.graph.kinds import link_set
 from navigator.inputs.request import Request, StrPath
 from navigator.model import Inputs, Model
-from navigator.notes.marks import Notebook, marks_frame, saving_notebook
+from navigator.notes.marks import Marks, Notebook, marks_frame, saving_notebook
 from navigator.query import Selection, with_options
 from navigator.query.syntax import check_syntax
 from navigator.report import info
@@ -338,19 +338,19 @@ class Trace:
         from navigator.export import export
 
         selected, remarks = self._selected_events(filter, narrowing), list[str]()
-        own = self._marks() if marks else []
+        own = self._notebook().marks if marks else []
         count = export(self._model, selected, Path(path), overwrite=overwrite, marks=own, remarks=remarks)
         _warn(remarks, 2)
         return count
 
-    def _marks(self) -> list[tuple[int, str]]:
+    def _notebook(self) -> Notebook:
         notebook = Notebook(self._model)
         _warn((problem.message for problem in notebook.problems), 3)
-        return notebook.marks
+        return notebook
 
     def marks(self) -> pl.DataFrame:
         """The marked events, as `index time_ns name note`. Those that came with a slice are among them."""
-        return marks_frame(self._model, self._marks())
+        return marks_frame(self._model, self._notebook().marks)
 
     def set_mark(self, index: int, note: str = "") -> None:
         """Marks an event, or changes its note. It is stored at once, as the navigator's marks are."""
@@ -362,11 +362,36 @@ class Trace:
         with saving_notebook(self._model) as notebook:
             notebook.remove_mark(index)
 
-    def report(self, filter: str | None = None, **narrowing: Unpack[Narrowing]) -> str:
-        """The overview as text: what was captured, and the findings, worst first."""
-        from navigator.report.formats import report_text
+    def report(
+        self,
+        filter: str | None = None,
+        *,
+        format: Literal["text", "json", "markdown", "html"] | None = None,
+        path: StrPath | None = None,
+        overwrite: bool = False,
+        activity: str | int | None = None,
+        links: str | Iterable[str] | None = None,
+        run: str | Iterable[str] = (),
+        limit: int | None = None,
+        marks: bool = True,
+        **narrowing: Unpack[Narrowing],
+    ) -> str:
+        """What was captured and the findings, worst first, or a report on an `activity` or tables to `run`.
 
+        Given a `path`, it writes the report there too. The format is by default that of its ending, or text.
+        """
+        from navigator.export import export_text
+        from navigator.report.topic import Topic
+        from navigator.report.writing import format_of, report_page
+        from navigator.tables.core.asking import parse_asked
+
+        tables = [parse_asked(text) for text in ([run] if isinstance(run, str) else run)]
+        kinds = links if links is None or isinstance(links, str) else ",".join(links)
+        topic = Topic(None if activity is None else str(activity), tables, kinds, limit, marks)
+        chosen = format or "text" if path is None else format_of(Path(path), format)
         selection = self._selection(filter, narrowing)
-        text = report_text(selection)
+        text = report_page(selection, topic, self._notebook().snapshot() if marks else Marks(), chosen)
         _warn(dict.fromkeys(selection.notes), 2)
+        if path is not None:
+            export_text(self._model, text, Path(path), overwrite=overwrite)
         return text

@@ -186,7 +186,9 @@ def test_a_command_gives_a_result(run, command):
 def assert_written(path, message):
     assert f"{path}" in message
     assert path.stat().st_size > 0
-    if path.suffix != ".wprp":
+    if "wrote the report" in message:
+        assert "etwnav report lab.etl" in path.read_text(encoding="utf-8")
+    elif path.suffix != ".wprp":
         count = int(re.search(r"wrote ([\d,]+) ", message)[1].replace(",", ""))
         assert count > 0
         if path.suffix == ".etl" and count < 100_000:  # The simulator's own tests count its large traces.

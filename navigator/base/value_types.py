@@ -66,6 +66,14 @@ class ValueType(StrEnum):
             return f"{value:.2f}" if abs(value) >= 0.01 or not value else f"{value:.1g}"
         return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
 
+    def cell_text(self, value: Any) -> str:
+        """As `text`, for a sheet or a page, which no script reads."""
+        # A query's number has no known scale, and two decimals would show 0.0149 as 0.01.
+        if self is ValueType.ANY and isinstance(value, float) and abs(value) < _COARSE_FROM:
+            return f"{value:.6g}"
+        return f"{value:,}" if self is ValueType.COUNT and value is not None else self.text(value)
 
+
+_COARSE_FROM = 10_000
 _WHOLE_NUMBERS = (ValueType.INTEGER, ValueType.COUNT, ValueType.DURATION, ValueType.MOMENT)
 _UNITS = {ValueType.DURATION: "ns", ValueType.MOMENT: "ns", ValueType.PERCENT: "%"}

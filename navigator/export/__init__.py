@@ -59,6 +59,12 @@ def export_rows(
     return _write_whole(model, path, write, overwrite, progress)
 
 
+def export_text(model: Model, text: str, path: Path, *, overwrite: bool = False) -> None:
+    """As `export`, for a report. It is in UTF-8, under any name."""
+    check_target(model, path, overwrite=overwrite, suffixes=None)
+    _write_whole(model, path, lambda unfinished: unfinished.write_bytes(text.encode()), overwrite, silent)
+
+
 def _write_whole(
     model: Model, path: Path, write: Callable[[Path], int], overwrite: bool, progress: Progress
 ) -> int:
@@ -69,15 +75,18 @@ def _write_whole(
             except FileError as error:
                 raise FileError(str(error).replace(str(unfinished), str(path))) from error
             progress("Exporting", 1.0)
-            check_target(model, path, overwrite=overwrite)  # A long export gives a file time to appear.
+            # A long export gives a file time to appear.
+            check_target(model, path, overwrite=overwrite, suffixes=None)
     except OSError as error:
         raise FileError(f"cannot write {path}: {error.strerror or error}") from error
     return count
 
 
-def check_target(model: Model, path: Path, *, overwrite: bool, suffixes: Collection[str] = FORMATS) -> None:
-    """Raises the error that exporting to this path would start with."""
-    if path.suffix.lower() not in suffixes:
+def check_target(
+    model: Model, path: Path, *, overwrite: bool, suffixes: Collection[str] | None = FORMATS
+) -> None:
+    """Raises the error that exporting to this path would start with. With no `suffixes`, any will do."""
+    if suffixes is not None and path.suffix.lower() not in suffixes:
         raise UsageError(f"cannot tell a format from {path.name!r}: end it in {', '.join(suffixes)}")
     if not path.exists():
         return

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from sortedcontainers import SortedDict
@@ -19,6 +19,7 @@ from decoders.base.problems import Problem
 from decoders.etl.log_header import LogHeader
 from navigator.base.folders import data_dir
 from navigator.base.printable import encodable
+from navigator.base.units import counted
 from navigator.notes import marks_file
 from navigator.notes.marks_file import Position, RecordAddress, Stored
 from navigator.system.carried_marks import carried_marks
@@ -34,6 +35,19 @@ def notebook_path(header: LogHeader, slice_id: int | None = None) -> Path:
     identity = header.identity if slice_id is None else f"{header.identity} {slice_id}"
     name = hashlib.blake2b(identity.encode(), digest_size=12).hexdigest()
     return data_dir() / "marks" / f"{name}.json"
+
+
+class Marks(NamedTuple):
+    """A notebook's marks at one moment, which another thread may read."""
+
+    notes: Sequence[tuple[int, str]] = ()
+    """Rows and their notes, in row order."""
+    problems: Sequence[Problem] = ()
+
+    @property
+    def aside(self) -> str:
+        """For the end of a message on what was written."""
+        return f", with {counted(len(self.notes), 'mark')}" if self.notes else ""
 
 
 class Notebook:
@@ -71,6 +85,9 @@ class Notebook:
     def marks(self) -> list[tuple[int, str]]:
         """Rows and their notes, in row order."""
         return list(self._notes.items())
+
+    def snapshot(self) -> Marks:
+        return Marks(self.marks, list(self.problems))
 
     def set_mark(self, row: int, note: str = "") -> None:
         def change(stored: Stored, address: RecordAddress) -> None:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from navigator.base.printable import printable, wrapped
-from navigator.base.units import duration_text
+from navigator.base.units import duration_text, seconds_text
 from navigator.graph.packets import assumed_packets
 from navigator.inputs.command_line import command_line
 from navigator.query import Selection
@@ -32,8 +33,22 @@ def held_text(finding: Finding) -> str:
     return duration_text(finding.held_ns) if finding.held_ns else ""
 
 
-def report_object(selection: Selection) -> dict[str, Any]:
-    found, selected = overview(selection), selection.events
+def mark_records(selection: Selection, marks: Sequence[tuple[int, str]]) -> list[dict[str, Any]]:
+    model, selected = selection.model, selection.events
+    return [
+        {
+            "index": row,
+            "time_ns": int(model.timeline.time_ns[row]),
+            "name": model.payloads.schema(row).name,
+            "note": note,
+            "selected": selected is None or bool(selected[row]),
+        }
+        for row, note in marks
+    ]
+
+
+def report_object(selection: Selection, found: Overview, marks: Sequence[tuple[int, str]]) -> dict[str, Any]:
+    selected = selection.events
     facts = asdict(found.facts) | {
         "providers": [{"name": name, "events": n} for name, n in found.facts.providers]
     }
@@ -59,20 +74,34 @@ def report_object(selection: Selection) -> dict[str, Any]:
         ],
         "notes": [*found.failures, *found.notes],
         "problems": problem_records(selection.model, selection.progress),
+        "marks": mark_records(selection, marks),
     }
 
 
-def report_text(selection: Selection) -> str:
+def report_text(selection: Selection, marks: Sequence[tuple[int, str]] = ()) -> str:
     found = overview(selection)
     lines = [*_heading(selection, found), "", found.verdict + (":" if found.findings else ".")]
     for finding in found.findings:
-        lines += wrapped(printable(finding.text), f"  {held_text(finding) or '-':>9}  ", " " * _LABEL_WIDTH)
-        lines.append(f"{'':{_LABEL_WIDTH}}> {command_of(finding, selection)}")
-    lines += ["", *_labelled(found.remarks), *section_lines(selection)]
+        lines += finding_lines(held_text(finding), finding.text, command_of(finding, selection))
+    lines += ["", *labelled_lines(found.remarks), *_mark_lines(selection, marks), *section_lines(selection)]
     return "\n".join(map(printable, lines)) + "\n"
 
 
-def _labelled(lines: list[tuple[str, str]]) -> list[str]:
+def finding_lines(held: str, text: str, command: str) -> list[str]:
+    indent = " " * _LABEL_WIDTH
+    return [*wrapped(printable(text), f"  {held or '-':>9}  ", indent), f"{indent}> {command}"]
+
+
+def _mark_lines(selection: Selection, marks: Sequence[tuple[int, str]]) -> list[str]:
+    lines = ["", "Marks"] if marks else []
+    for mark in mark_records(selection, marks):
+        text = f"{mark['name']} at {seconds_text(mark['time_ns'])}"
+        text += ("" if mark["selected"] else ", outside the filter") + (mark["note"] and f": {mark['note']}")
+        lines += wrapped(printable(text), f"  {mark['index']:>10}  ", " " * (_LABEL_WIDTH + 1))
+    return lines
+
+
+def labelled_lines(lines: Sequence[tuple[str, str]]) -> list[str]:
     return [
         part
         for label, text in lines
@@ -86,7 +115,7 @@ def _heading(selection: Selection, found: Overview) -> list[str]:
         model.title + (" (simulated)" if model.simulated else ""),
         f"Events {len(timeline):,}   CPUs {timeline.lane_starts[-1]}   Activities {graph.activity_count:,}   "
         f"Spans {len(graph.spans):,}   DPCs and ISRs {len(graph.call_rows):,}",
-        *_labelled(found.facts.lines),
+        *labelled_lines(found.facts.lines),
     ]
     if guessed := len(assumed_packets(graph)):
         lines.append(

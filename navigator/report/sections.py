@@ -190,10 +190,15 @@ def _errors(subject: Subject) -> list[_Section]:
         if count:
             counts[schema.name, schema.provider_name or schema.provider_guid] += int(count)
     rows = [(f"{count:,}", *names) for names, count in counts.most_common()]
-    has_correlation = any(kind.provider == CORRELATION for kind in model.timeline.types)
+    return [_Section("Errors", rows, _none(subject), ("events",), errors_filter(subject))]
+
+
+def errors_filter(subject: Subject) -> str:
+    """For the error events, less the profiler's."""
+    timeline = subject.model.timeline
+    has_correlation = any(kind.provider == CORRELATION for kind in timeline.types)
     text = ERRORS + (f" and provider_guid != {CORRELATION}" if has_correlation else "")
-    text = subject.without_profiler(text, model.timeline.rows_of_types(is_error))
-    return [_Section("Errors", rows, _none(subject), ("events",), text)]
+    return subject.without_profiler(text, timeline.rows_of_types(error_types(subject.model)))
 
 
 _SECTIONS: tuple[Callable[[Subject], list[_Section]], ...] = (

@@ -9,10 +9,12 @@ from textual.widget import Widget
 
 from navigator.base.progress import Progress
 from navigator.model import Model
+from navigator.report.topic import Topic
 from navigator.tables import Question
 from navigator.tables.shared.selected import Subjects
 from navigator.tui.counted_events import CountedEvents
 from navigator.tui.jobs import Jobs
+from navigator.tui.sending import Sending
 from navigator.tui.sheets.sheet import Sheet
 from navigator.tui.state import Scope, State, Window
 from navigator.tui.widgets.canvas import Canvas
@@ -63,6 +65,12 @@ class AbstractView(Widget):
     def filterable_table(self) -> Question | None:
         """The table on screen, if a filter can test its own columns."""
         return None
+
+    def sending(self) -> Sending:
+        """What `@` writes a report on: the view's sheet if it has one, and otherwise the whole scope."""
+        if not (sheet := self.sheet):
+            return Sending.of(self.state.scope, "the overview", Topic())
+        return Sending.of_table(self.state.scope, sheet.asked, with_own_filter=bool(self.filterable_table))
 
     def activate(self, pane: LineList | None) -> None:
         """Gives a pane the keys."""

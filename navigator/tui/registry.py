@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from navigator.tui import export_actions, rules_actions
+from navigator.tui import export_actions, rules_actions, send_actions
 from navigator.tui.commands import (
     comparing,
     explaining,
@@ -59,5 +59,6 @@ COMMANDS = [
     ("Keep", keeping),
     ("General", general),
     ("Export", export_actions),
+    ("Send", send_actions),
     ("Rules", rules_actions),
 ]

@@ -22,6 +22,7 @@ CASES = [
     # A command with its options, a trace that has rows for it, and a filter.
     ("activities", HTTP, ""),
     ("activities", WIN7, "name == ISR and time < 2s"),
+    ("activities --histogram", "pktmon.etl", ""),
     ("common", HTTP, "duration > 400us"),
     ("common --at TxInterrupt", NIC, "name == TxPacket"),
     ("connections", "kernel-network.etl", ""),
@@ -69,6 +70,7 @@ CASES = [
     ("processes", "diaghub", "time > 1s"),
     ("spans", "msbuild-spans.etl", ""),
     ("spans --slowest 5", HTTP, ""),
+    ("spans --histogram", "msbuild-spans.etl", "name == Target"),
     ("spans --summary", "msbuild-spans.etl", ""),
     ("spans --tree", "msbuild-spans.etl", ""),
     ("spans --tree", "msbuild-spans.etl", "name == ExecuteTask and duration > 1ms"),

@@ -46,17 +46,16 @@ def export(
 ) -> None:
     """Write the selected events to a file, with their marks."""
     from navigator.export import check_target, export
-    from navigator.notes.marks import Notebook
+    from navigator.notes.marks import Marks, Notebook
 
     check_target(call.model, output, overwrite=force)
-    notebook, remarks = None if no_marks else Notebook(call.model), list[str]()
+    marks, remarks = Marks() if no_marks else Notebook(call.model).snapshot(), list[str]()
     with call.working() as selection:
         model, selected, progress = selection.model, selection.events, selection.progress
-        marks = notebook.marks if notebook else []
         count = export(
-            model, selected, output, overwrite=force, marks=marks, progress=progress, remarks=remarks
+            model, selected, output, overwrite=force, marks=marks.notes, progress=progress, remarks=remarks
         )
-    call.tell(f"warning: {problem.message}" for problem in (notebook.problems if notebook else ()))
+    call.tell(f"warning: {problem.message}" for problem in marks.problems)
     if selected is not None and not selected.any():
         warn("no event passes the filter")
     context = ", schemas, processes and images included" if output.suffix.lower() == ".etl" else ""

@@ -28,7 +28,7 @@ _EXPLAINING_SHARE = 0.8
 """A slow span with this much of a slow one around it is the reason for that."""
 MOST_UNMATCHED = 0.1
 """Guessed pairs with more open halves than this are the lifetimes of objects, and not operations."""
-_NO_WORK = re.compile(r"(Process|Thread|Session|Connection)$|Wait|Idle|Sleep")
+NO_WORK = re.compile(r"(Process|Thread|Session|Connection)$|Wait|Idle|Sleep")
 """The names of lifetimes and of waits, which may be as long as they like."""
 
 
@@ -51,7 +51,7 @@ def find(subject: Subject) -> list[Finding]:
     candidates, tails, compared = np.flatnonzero(subject.is_logged_work(np.arange(len(spans)))), [], False
     untimed, unsure, has_selected = [], [], False
     for name, at in groups(spans.name[candidates]):
-        if _NO_WORK.search(spans.names[name]):
+        if NO_WORK.search(spans.names[name]):
             continue
         whole = candidates[at][spans.duration_ns[candidates[at]] >= 0]
         if is_untimed := 2 * len(whole) < len(at) >= LEAST_SPANS:

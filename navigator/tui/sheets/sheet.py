@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,33 +14,16 @@ from navigator.base.progress import Progress, silent
 from navigator.base.value_types import ValueType
 from navigator.query import Selection
 from navigator.tables import Audience, Column, Question, Reader, Rows
-from navigator.tables.core.sql import run_query
+from navigator.tables.core.asking import SqlQuery as SqlQuery
 from navigator.tui.counted_events import CountedEvents
 from navigator.tui.state import Window
 
 _BLOCK_ROWS = 64
 _KEPT_BLOCKS = 8
 _LONGEST_TITLE = 200
-_COARSE_FROM = 10_000
 
 Values = dict[str, Any]
 """One row, by the names of its columns."""
-
-
-@dataclass(frozen=True)
-class SqlQuery:
-    """It is asked as a `Question` is."""
-
-    text: str
-    sort: Sequence[str] = ()
-
-    def answer(self, selection: Selection) -> Rows:
-        rows = run_query(selection, self.text)
-        return rows.sorted_by(self.sort) if self.sort else rows
-
-    @property
-    def words(self) -> list[str]:
-        return ["sql", self.text, *(["--sort", ",".join(self.sort)] if self.sort else [])]
 
 
 class _Relay:
@@ -170,10 +153,7 @@ class Sheet:
 
 
 def cell_text(column: Column, value: Any) -> str:
-    # A query's number has no known scale, and two decimals would show 0.0149 as 0.01.
-    if column.type is ValueType.ANY and isinstance(value, float) and abs(value) < _COARSE_FROM:
-        return f"{value:.6g}"
-    return f"{value:,}" if column.type is ValueType.COUNT and value is not None else column.type.text(value)
+    return column.type.cell_text(value)
 
 
 def in_keys(message: str) -> str:

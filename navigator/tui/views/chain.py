@@ -12,6 +12,7 @@ from navigator.base.progress import Progress
 from navigator.graph import kinds
 from navigator.graph.spans.inside import span_around
 from navigator.query.columns.duration import span_at
+from navigator.report.topic import Topic
 from navigator.tables.shared.selected import Subjects, selected_spans
 from navigator.tables.shared.span_ids import bare_span_at, first_row, span_id, span_name
 from navigator.tui import words
@@ -20,10 +21,11 @@ from navigator.tui.chain_spans import SPAN_COLUMNS, SpanChainTree, SpanSpot
 from navigator.tui.chain_tree import COLUMNS, ChainTree, Spot
 from navigator.tui.commands.explaining import explain_slowness
 from navigator.tui.controller import Navigator
-from navigator.tui.link_kinds import choose_link_kind, switched_off
+from navigator.tui.link_kinds import choose_link_kind, link_names, switched_off
 from navigator.tui.neighbours import why_no_activity, why_no_cause
 from navigator.tui.panes.detail import DetailPane
 from navigator.tui.panes.journey import JourneyPane
+from navigator.tui.sending import Sending
 from navigator.tui.span_list import span_extent
 from navigator.tui.state import Window
 from navigator.tui.text import DIM
@@ -258,6 +260,17 @@ class ChainView(View):
             graph, nodes = self.model.graph, np.array([spot.node])
             return int(graph.start_ns(nodes)[0]), int(graph.end_ns(nodes)[0])
         return span_extent(self.model, span_spot.span) if (span_spot := self._span_spot) else None
+
+    def sending(self) -> Sending:
+        model, scope = self.model, self.state.scope
+        if self.focus_span >= 0:
+            return Sending.of(scope, "this span", Topic(span_id(model, self.focus_span)))
+        if self.focus_node < 0:
+            raise UsageError("There is no chain here to send")
+        links = link_names(self.state.link_kinds)
+        return Sending.of(
+            scope, "this chain and journey", Topic(model.names.id(self.focus_node), links=links)
+        )
 
     def subject(self) -> tuple[str, Callable[[Progress], Subjects]]:
         if (span := self.focus_span) < 0:

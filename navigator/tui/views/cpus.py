@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from textual.app import ComposeResult
@@ -10,17 +10,20 @@ from textual.app import ComposeResult
 from decoders.base.arrays import Array
 from navigator.base.progress import Progress
 from navigator.model import Model
+from navigator.report.topic import Topic
 from navigator.system.capture import missing_capture
 from navigator.system.scheduling.states import has_switches, schedule
+from navigator.tables import ask, parse_question
 from navigator.tui.actions import action
 from navigator.tui.controller import Navigator
 from navigator.tui.counted_events import CountedEvents, of_cpu
-from navigator.tui.state import Window
+from navigator.tui.sending import Sending
+from navigator.tui.state import Scope, Window
 from navigator.tui.text import CURSOR, DIM, WARNING, Line, width_of
 from navigator.tui.views.cpus_lanes import Lanes, cell_count, chain_moments, lines_needed
 from navigator.tui.views.cpus_picture import Picture, paint
 from navigator.tui.views.cpus_processes import ProcessTable
-from navigator.tui.views.cpus_tables import LOOKS, CallTable, Stretch
+from navigator.tui.views.cpus_tables import LOOKS, CallTable, Stretch, calls_sending
 from navigator.tui.views.lanes import LanesView, cell_at, cell_edges
 from navigator.tui.widgets.grid import SortableGrid
 from navigator.tui.widgets.notice import Notice
@@ -226,6 +229,19 @@ class CpusView(LanesView):
             self.nav.say("No context switch event of its own begins this run, so it has no chain")
 
     # The tables.
+
+    def sending(self) -> Sending:
+        """The table under the lanes. As there, a filter counts only if it selects some ISR or DPC."""
+        scope, look = self.state.scope, LOOKS.get(self.table_name)
+        if not look or scope.matched_calls is None:
+            scope = Scope(self.model, window=scope.window)
+        if look:
+            return calls_sending(scope, replace(parse_question(look.question), sort=self.table.sort_keys))
+        tables = [
+            ask("processes", sort="cpu_ns:desc"),
+            *[ask("dpcisr")] * bool(len(self.model.graph.call_rows)),
+        ]
+        return Sending.of(scope, "who had the CPUs", Topic(tables=tables))
 
     def _fill_table(self, cursor: int = 0) -> None:
         scope, name, slot = self.state.scope, self.table_name, (self, "table")

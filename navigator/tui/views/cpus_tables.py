@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from decoders.base.arrays import Array
 from navigator.base.progress import Progress
-from navigator.base.units import duration_text
+from navigator.base.units import counted, duration_text
 from navigator.query import Selection
-from navigator.tables import parse_question
-from navigator.tables.shared.calls import LONG_DPC_NS, LONG_ISR_NS, no_calls_reason
+from navigator.tables import Question, parse_question
+from navigator.tables.shared.calls import LONG_DPC_NS, LONG_ISR_NS, Calls, no_calls_reason
 from navigator.tui.counted_events import CountedEvents
+from navigator.tui.sending import Sending
 from navigator.tui.sheets.sheet import Sheet, Values, sentence
 from navigator.tui.state import Scope, Window
 from navigator.tui.text import ERROR, Cell, bar
@@ -45,6 +46,31 @@ class Look:
     """Where there is one, Enter zooms to it. Otherwise Enter lists the row's events."""
     prepare: Callable[[pl.DataFrame], pl.DataFrame] = lambda frame: frame
     """Adds columns that only the layout needs, or leaves out rows that say nothing."""
+
+
+class _TouchingCalls(Selection):
+    """Its text is for commands alone, since a filter on time keeps only the calls that end in the window."""
+
+    @cached_property
+    def events(self) -> Array | None:
+        return self.within
+
+
+def calls_sending(scope: Scope, asked: Question) -> Sending:
+    """The rows on screen. `scope` has a filter only if that selects some ISR or DPC."""
+    model, matched, window = scope.model, scope.matched, scope.window
+    sending = replace(
+        Sending.of_table(scope, asked),
+        select=lambda progress: _TouchingCalls(
+            model, scope.as_filter, matched, progress, given_window=window
+        ),
+    )
+    if not window or not (later := int((Calls.of(model, matched, window).rows >= scope.bounds.stop).sum())):
+        return sending
+    return sending.with_caution(
+        f"The table counts {counted(later, 'DPC or ISR call')} that ended after the time window. "
+        "The commands leave those out."
+    )
 
 
 class CallTable:
@@ -89,7 +115,8 @@ def _number(
     from_width: int = 0,
 ) -> tuple[GridColumn, Callable[[Values], Cell]]:
     values: Array = frame[key].to_numpy()
-    return GridColumn(title, right=True, from_width=from_width, sort_by=values), lambda row: text(row[key])
+    column = GridColumn(title, right=True, from_width=from_width, sort_by=values, sort_name=key)
+    return column, lambda row: text(row[key])
 
 
 def _name(key: str) -> tuple[GridColumn, Callable[[Values], Cell]]:

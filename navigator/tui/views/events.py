@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 from textual.app import ComposeResult
@@ -11,6 +12,8 @@ from decoders.base.errors import UsageError
 from navigator.query.columns import column_named, column_names, field_spelling
 from navigator.query.columns.fields import FieldColumn
 from navigator.query.columns.lookup import field_column
+from navigator.report.topic import Topic
+from navigator.tables import ask
 from navigator.tui import words
 from navigator.tui.actions import action
 from navigator.tui.controller import Navigator
@@ -18,13 +21,15 @@ from navigator.tui.event_columns import ListColumn, TimeFormat, default_columns,
 from navigator.tui.listing import Listing
 from navigator.tui.panes.detail import DetailPane
 from navigator.tui.panes.journey import JourneyPane
-from navigator.tui.state import State, Window
+from navigator.tui.sending import Sending
+from navigator.tui.state import State, TableFilter, Window
 from navigator.tui.text import DIM, KEY, WARNING, Cell, Line, as_line, fit, plain, spread
 from navigator.tui.views.base import WIDE_COLUMNS, View
 from navigator.tui.widgets.grid import GridColumn, SortableGrid
 from navigator.tui.widgets.line_list import LineList
 
 _NARROW_LIST = 100
+_LINES_SENT_ABOVE = 10
 
 
 def _cut_summary(cell: Cell, width: int) -> Cell:
@@ -99,6 +104,17 @@ class EventsView(View):
     def activate(self, pane: LineList | None) -> None:
         super().activate(pane)
         self._side.set_class(self.pane is self.detail, "reading")
+
+    def sending(self) -> Sending:
+        """The events from a little above the cursor, or the journey while that has the keys."""
+        scope, state = self.state.scope, self.state
+        if self.pane is self.journey and state.node >= 0:
+            return Sending.of(scope, "this journey", Topic(self.model.names.id(state.node)))
+        first = self._listing.at(max(self.table.cursor - _LINES_SENT_ABOVE, 0))[0] if self.table.count else 0
+        is_later = scope.count and first > scope.events.row(0)
+        scope = replace(scope, table_filter=TableFilter("events", f"index >= {first}") if is_later else None)
+        topic = Topic(tables=[ask("events", expand=self._array and self._array.name)])
+        return Sending.of(scope, "these events", topic, "events")
 
     def take_settings(self, old: EventsView) -> None:
         self._columns, self._time_format = old._columns, old._time_format

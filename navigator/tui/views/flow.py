@@ -14,13 +14,15 @@ from navigator.graph.flow import Arrow, Flow
 from navigator.graph.graph import Graph
 from navigator.graph.link_delays import link_stretches_ns
 from navigator.index.short_names import short_name
+from navigator.tables import ask
 from navigator.tables.flow import flow_of, no_arrows_reason
 from navigator.tables.shared.remarks import guess_remarks
 from navigator.tables.shared.selected import Subjects
 from navigator.tui.actions import action
 from navigator.tui.controller import Navigator
 from navigator.tui.counted_events import CountedEvents
-from navigator.tui.link_kinds import choose_link_kind, switched_off
+from navigator.tui.link_kinds import choose_link_kind, link_names, switched_off
+from navigator.tui.sending import Sending
 from navigator.tui.sheets.sheet import sentence
 from navigator.tui.state import Window
 from navigator.tui.views.base import View
@@ -104,6 +106,11 @@ class FlowView(View):
             title = f"{flow.boxes[arrow.source].name} → {box.name}, {arrow.kind} ×{arrow.count:,}"
             return CountedEvents(title, lambda _: graph.link_row[arrow.links])
         return CountedEvents(f"{box.name} ×{box.count:,}", lambda _: _events_of(graph, flow.nodes(box)))
+
+    def sending(self) -> Sending:
+        links, by = link_names(self.state.link_kinds), "module" if self.by_module else None
+        asked = ask("flow", links=None if links == "all" else links, by=by, causes=self.with_causes)
+        return Sending.of_table(self.state.scope, asked)
 
     def subject(self) -> tuple[str, Callable[[Progress], Subjects]]:
         graph, flow, stop = self.model.graph, self.chart.flow, self.chart.stop

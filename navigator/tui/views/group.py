@@ -20,6 +20,7 @@ from navigator.tui.actions import action
 from navigator.tui.controller import Navigator
 from navigator.tui.counted_events import CountedEvents
 from navigator.tui.recent import Recent
+from navigator.tui.sending import Sending
 from navigator.tui.sheets.sheet import Sheet, Values, cell_text, sentence
 from navigator.tui.state import Scope, Window
 from navigator.tui.text import DIM, Cell, bar
@@ -88,6 +89,14 @@ class GroupView(View):
     @property
     def sheet(self) -> Sheet | None:
         return self._levels[-1].sheet if self._levels else None
+
+    def sending(self) -> Sending:
+        pivot, sort = self.pivot, None
+        if self._sort:
+            names = self._levels[-1].keys if self._sort[0] == _BY_VALUE and self._levels else self._sort[:1]
+            sort = [f"{name}:desc" if self._sort[1] else name for name in names]
+        asked = ask("group", by=pivot.by, of=pivot.of, rows=pivot.rows, sort=sort)
+        return Sending.of_table(self.state.scope, asked)
 
     def take_settings(self, old: GroupView) -> None:
         self.pivot, self._sort = old.pivot, old._sort

@@ -13,9 +13,11 @@ from navigator.base.units import counted, duration_text
 from navigator.query.syntax import all_of
 from navigator.report.finding import Evidence
 from navigator.report.overview import Overview, overview
+from navigator.report.topic import Topic
 from navigator.tables.core.question import parse_question
 from navigator.tui import words
 from navigator.tui.controller import Navigator
+from navigator.tui.sending import Sending
 from navigator.tui.state import Scope, Window
 from navigator.tui.views.base import View
 from navigator.tui.views.overview_page import OverviewPage
@@ -47,6 +49,9 @@ class OverviewView(View):
     @property
     def opens(self) -> str:
         return "evidence" if self.page.finding else ""
+
+    def sending(self) -> Sending:
+        return Sending.of(self._about, "the overview", Topic())
 
     def load(self) -> None:
         scope = self.state.scope

@@ -19,6 +19,7 @@ from navigator.graph.spans.sums import SpanTree, side_by_side_ns
 from navigator.query.columns.fields import CELL_CHARACTERS
 from navigator.query.headlines import headline_events, headlines
 from navigator.query.row_events import RowEvents
+from navigator.report.topic import Topic
 from navigator.tables import ask
 from navigator.tables.shared.selected import Subjects, selected_spans
 from navigator.tables.shared.span_ids import first_row, span_subject
@@ -27,6 +28,7 @@ from navigator.tui.actions import action
 from navigator.tui.commands.explaining import explain_slowness
 from navigator.tui.controller import Navigator
 from navigator.tui.counted_events import CountedEvents, opened
+from navigator.tui.sending import Sending
 from navigator.tui.span_list import SpanList, round_duration, span_extent
 from navigator.tui.span_tree import TREE_COLUMNS, tree_roots
 from navigator.tui.state import Window
@@ -330,6 +332,17 @@ class SpansView(View):
         if self._list and self.pane is self.spans and self.spans.count:
             return int(self._list.spans[self.spans.cursor])
         return int(self._list.spans[0]) if self._list and self._list.whole else -1
+
+    def sending(self) -> Sending:
+        """The names, and the span under the cursor with the histogram of its name."""
+        sort = None if self.paths.display else self.names.sort_keys or None
+        asked = ask("spans", tree=self.paths.display, summary=not self.paths.display, sort=sort)
+        activity = None
+        if self._list and len(self._list.spans):
+            from navigator.report.document.examples import Example
+
+            activity = Example.of_span(self.model, int(self._list.spans[self.spans.cursor])).id
+        return Sending.of(self.state.scope, "these spans", Topic(activity, [asked]))
 
     def subject(self) -> tuple[str, Callable[[Progress], Subjects]]:
         if not (found := self._list):

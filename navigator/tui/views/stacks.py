@@ -15,12 +15,15 @@ from navigator.base.units import counted, duration_text
 from navigator.model import Model
 from navigator.query import quote
 from navigator.query.columns import COLUMNS
+from navigator.report.topic import Topic
 from navigator.system.capture import missing_capture
 from navigator.system.stacks.join import unjoined_records
 from navigator.system.stacks.tree import Fork
+from navigator.tables import ask
 from navigator.tui.actions import action
 from navigator.tui.controller import Navigator
 from navigator.tui.counted_events import CountedEvents
+from navigator.tui.sending import Sending
 from navigator.tui.state import Scope
 from navigator.tui.text import BOLD, DIM, KEY, Cell, Line, bar
 from navigator.tui.views.base import WIDE_COLUMNS, View
@@ -77,6 +80,16 @@ class StacksView(View):
     @property
     def opens(self) -> str:
         return "events"
+
+    def sending(self) -> Sending:
+        """No command prints the tree, so its first level and its whole stacks stand for it."""
+        by = "thread" if self._root and self._root.paths.thread is not None else "process"
+        first = "module" if self.settings.folding is Folding.ALL else "function"
+        tables = [ask("stacks", by=first if self.settings.bottom_up else by), ask("stacks", by=by, fold=True)]
+        sending = Sending.of(self.state.scope, "these stacks", Topic(tables=tables))
+        if self._counted and self._counted.is_without_idle and self._counted.idle_share:
+            return sending.with_caution("These tables count the idle samples, which the navigator left out.")
+        return sending
 
     def take_settings(self, old: StacksView) -> None:
         self.settings = old.settings

@@ -10,16 +10,19 @@ from textual.app import ComposeResult
 
 from decoders.base.errors import UsageError
 from navigator.base.progress import Progress
+from navigator.report.topic import Topic
 from navigator.system.labels import thread_label
 from navigator.system.scheduling.layer import State
 from navigator.system.scheduling.states import has_switches
 from navigator.system.scheduling.waits import is_sleep, waits_of
+from navigator.tables import ask
 from navigator.tables.shared.threads import loss_remarks, no_switches_reason
 from navigator.tui.actions import action
 from navigator.tui.controller import Navigator
 from navigator.tui.counted_events import CountedEvents
+from navigator.tui.sending import Sending
 from navigator.tui.sheets.sheet import Sheet, sentence
-from navigator.tui.state import Window
+from navigator.tui.state import Scope, Window
 from navigator.tui.text import CURSOR, DIM, IDENTITY, Line
 from navigator.tui.views.lanes import LanesView, cell_at
 from navigator.tui.views.threads_lanes import LINES_AROUND_LANES, Picture, ThreadLanes, paint
@@ -246,6 +249,13 @@ class ThreadsView(LanesView):
             self.activate(self.table)
 
         self.jobs.start("report", "Following the path", partial(ShownPath.of, self.model, subject), done)
+
+    def sending(self) -> Sending:
+        if self.table_name == "waits" or not self._path:
+            return Sending.of_table(self.state.scope, ask("waits"))
+        subject = self._path.subject
+        tables = [ask("path", summary=summary, **subject.parameters) for summary in (False, True)]
+        return Sending.of(Scope(self.model, window=subject.window), "this path", Topic(tables=tables))
 
     def _fill_table(self) -> None:
         name, shown = self.table_name, self._path

@@ -38,6 +38,8 @@ class GridColumn:
     """A value for each row, which makes the column sortable."""
     shorten: Callable[[Cell, int], Cell] | None = None
     """The column's own way to bring a cell down to a width."""
+    sort_name: str = ""
+    """What `--sort` calls it, if not by its title."""
 
     def fitted(self, cell: Cell, width: int) -> Line:
         cell = self.shorten(cell, width) if self.shorten else cell
@@ -182,6 +184,14 @@ class SortableGrid(Grid):
 
     def item(self, position: int) -> int:
         return position if self._order is None else int(self._order[position])
+
+    @property
+    def sort_keys(self) -> list[str]:
+        """The order that the user chose, as `--sort` takes it."""
+        if not self._sorted:
+            return []
+        column, descending = self.columns[self._sorted[0]], self._sorted[1]
+        return [(column.sort_name or column.title) + ":desc" * descending]
 
     def _share(self, width: int) -> dict[int, int]:
         widths = super()._share(width)
