@@ -77,6 +77,9 @@ def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Like `map`, in order, and never more than a few results ahead of the consumer."""
     pending: deque[Future[R]] = deque()
     threads = thread_count()
+    if threads == 1:  # A thread would only be waited for.
+        yield from (work(item) for item in items)
+        return
     # Each call has its own pool, so work that starts more work cannot wait for its own thread.
     with ThreadPoolExecutor(threads, _NAME) as pool:
         try:

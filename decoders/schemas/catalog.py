@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from decoders.etl.event_type import EventType
@@ -221,7 +221,13 @@ class Catalog:
 
 def system_schema(event_type: EventType) -> EventSchema | None:
     """That of an event of the kernel's classes, which no source can change."""
-    return None if event_type.tracelogging else kernel_schema(event_type, _header_only_schema(event_type))
+    return None if event_type.tracelogging else _class_schema(event_type)
+
+
+@lru_cache(maxsize=1024)
+def _class_schema(event_type: EventType) -> EventSchema | None:
+    """It is the same in every trace, and making it is much of the cost of opening a small one."""
+    return kernel_schema(event_type, _header_only_schema(event_type))
 
 
 def _with_value_names(layout: Layout, lesser: Layout, pointer_size: int) -> Sequence[Field]:
