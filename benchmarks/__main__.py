@@ -14,6 +14,7 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
+from benchmarks.batch import batch_rows
 from benchmarks.probes import WARM_UP_EVENTS
 from benchmarks.scheduling import write_schedule
 from benchmarks.shapes import shapes
@@ -22,7 +23,19 @@ from navigator.demo import Truth, simulate
 
 _PEER_EVENTS = 200_000
 _FLIP = 'version = 1\n[[direction]]\nprovider = "Lab.Nic"\nevents = "{}"\ncause = "own"\n'
-_SECTIONS = ("index", "queries", "screen", "network", "scheduler", "real", "shapes", "scale", "follow")
+_SECTIONS = (
+    "index",
+    "queries",
+    "screen",
+    "network",
+    "scheduler",
+    "real",
+    "shapes",
+    "scale",
+    "follow",
+    "batch",
+)
+
 _EVENTS_PER_REQUEST = 58
 """A request has 12 sightings, so over a fifth of the events are sightings."""
 _SCHEDULER_TABLES = {
@@ -261,6 +274,10 @@ class Run:
                 f"{time_text(delay['median'])}, and at worst {time_text(delay['worst'])}",
                 "1 s",
             )
+
+    def batch(self) -> None:
+        for cells in batch_rows(self.folder / "batch", self.repeats):
+            row(*cells)
 
 
 def row(what: str, measured: str, target: str = "") -> None:

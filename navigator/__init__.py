@@ -16,12 +16,26 @@ from navigator.base.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from decoders.base.errors import EtwnavError, FileError, UsageError
-    from navigator.api import Trace, open
+    from navigator.api import Trace, open, run_batch
     from navigator.query import FilterError
 
-__all__ = ["EtwnavError", "FileError", "FilterError", "Trace", "UsageError", "__version__", "open"]
+__all__ = [
+    "EtwnavError",
+    "FileError",
+    "FilterError",
+    "Trace",
+    "UsageError",
+    "__version__",
+    "open",
+    "run_batch",
+]
 
-_HOMES = {"Trace": "navigator.api", "open": "navigator.api", "FilterError": "navigator.query"}
+_HOMES = {
+    "Trace": "navigator.api",
+    "open": "navigator.api",
+    "run_batch": "navigator.api",
+    "FilterError": "navigator.query",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -13,6 +13,7 @@ from decoders.base.arrays import Array
 from decoders.base.errors import UsageError
 from decoders.base.workers import set_threads
 from navigator.base.printable import printable
+from navigator.base.progress import Progress, silent
 from navigator.graph.kinds import link_set
 from navigator.inputs.request import Request, StrPath
 from navigator.model import Inputs, Model
@@ -57,6 +58,44 @@ def open(
         model.link()  # What is wrong with a rule shows only then.
     _warn(model.warnings, 2)
     return Trace(model)
+
+
+def run_batch(
+    *paths: StrPath | Iterable[StrPath],
+    run: str,
+    filter: str | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    memory_gb: float | None = None,
+    schemas: Paths = None,
+    rules: Paths = None,
+    symbols: Paths = None,
+    output: StrPath | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> pl.DataFrame:
+    """Runs a command, such as "spans --summary", on each capture, and gives `trace`, its columns and `error`.
+
+    With `output`, those rows go to that file and are never all in memory. The result then has `trace`,
+    `rows` and `error`. `progress` gets a text and the share that is done, and may raise to stop the run.
+    """
+    from navigator.batch import formats, table
+    from navigator.batch.job import Batch, Workers
+
+    workers = Workers(jobs, scheduler, memory_gb)
+    if output is not None:
+        formats.check_output(Path(output), overwrite=overwrite)
+    names = [path for given in paths for path in _listed(given)]
+    request = Request(names, _listed(schemas), _listed(rules), _listed(symbols))
+    job = Batch(request, run, filter or "", workers, progress)
+    with job.running(progress) as results:
+        if output is None:
+            frame = table.whole_frame(list(results))
+        else:
+            formats.write_file(results, Path(output), overwrite=overwrite)
+            frame = table.row_counts(job.finished)
+    _warn(job.notes, 2)
+    return frame
 
 
 def _warn(notes: Iterable[str], stacklevel: int) -> None:

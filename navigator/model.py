@@ -53,13 +53,20 @@ class Inputs:
     def of(cls, request: Request, progress: Progress = silent) -> Inputs:
         if not request.paths:
             raise UsageError("name a trace to open")
+        settings = cls.without_traces(request)
+        sources, skipped = find_sources(request.paths, progress)
+        return replace(settings, sources=sources, skipped=skipped)
+
+    @classmethod
+    def without_traces(cls, request: Request) -> Inputs:
+        """The schemas, rules and symbols alone, which many traces can share."""
         apply_thread_limit()
         config = load_config()
         named = [os.fspath(path) for path in (*request.schemas, *config.schemas)]
         schemas = schema_files(path for given in named for path in expand(given))
         rules = load_rules([*map(Path, config.rules), *map(Path, request.rules)])
         symbols = [os.fspath(path) for path in (*request.symbols, *config.symbols)]
-        return cls(request, *find_sources(request.paths, progress), schemas, rules, symbols)
+        return cls(request, [], [], schemas, rules, symbols)
 
 
 @dataclass(frozen=True)

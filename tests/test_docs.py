@@ -136,6 +136,10 @@ def run(lab, tmp_path, monkeypatch):
             return shared(f"traces/{word}")
         if word in ("dotnet-x64.etl.zip", "dpc-isr-win7.etl"):
             return shared(f"traces/{word}")
+        if word == "nightly":
+            (tmp_path / word).mkdir(exist_ok=True)
+            for seed, cause in ((1, "none"), (2, "dpc-wait")):
+                simulate(tmp_path / word / f"run{seed}.etl", events=20_000, seed=seed, cause=cause)
         if word == "good.etl":
             return simulate(tmp_path / word, seed=2, cause="none", requests=DEMO_REQUESTS).path
         if word == "http-server.man":
@@ -198,7 +202,9 @@ def assert_written(path, message):
 @pytest.mark.parametrize(("shown_commands", "shown"), list(shown_outputs()))
 def test_output_that_a_page_shows_is_printed(run, shown_commands, shown):
     results = [run(command) for command in shown_commands]
-    assert_shows("".join(result.out + result.err for result in results), shown)
+    assert_shows(
+        "".join(result.out + result.err for result in results).replace("nightly\\", "nightly/"), shown
+    )
 
 
 @pytest.mark.parametrize(("name", "statement", "command", "line"), STATED, ids=[row[1] for row in STATED])

@@ -48,6 +48,6 @@ jobs:
           sudo apt-get update
           sudo apt-get install -y openssh-server tmux
           sudo mkdir -p /run/sshd
-      - run: python -m pip install -e ".[test]"
+      - run: python -m pip install -e ".[test,cluster]"
       # The real traces are not ours to publish, so the tests that read them skip here.
       - run: python -m pytest -n auto

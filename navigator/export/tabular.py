@@ -26,14 +26,14 @@ def write_events(suffix: str, job: Job, path: Path) -> int:
 def write_rows(suffix: str, rows: Rows, path: Path, progress: Progress) -> int:
     frames = rows.batches(progress=progress)
     if suffix == ".parquet":
-        _write_parquet(frames, path)
+        write_parquet(frames, path)
     else:
         with path.open("wb") as stream:
             write_table(frames, rows.for_scripts, stream, suffix.removeprefix("."))
     return len(rows)
 
 
-def _write_parquet(frames: Iterator[pl.DataFrame], path: Path) -> None:
+def write_parquet(frames: Iterator[pl.DataFrame], path: Path) -> None:
     """polars cannot add to a Parquet file, so batches go to files of their own, and are streamed into one."""
     import polars as pl
 

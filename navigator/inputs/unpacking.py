@@ -37,31 +37,51 @@ def unpack(
     """The traces and archives inside. Why a likely trace was left out is added to `left_out`."""
     with packed.path.open("rb") as file:
         archive = Archive(file, packed.name, allowance)
-        numbers, reasons = (
-            _remembered_choice(archive, packed, progress) if archive.is_solid else _choice(archive)
-        )
+        numbers, reasons = choose_members(archive, packed, progress)
         left_out += reasons
-        wanted = {f"{packed.key}-{number}": archive.members[number] for number in numbers}
         # Declared sizes are counted first, so that too much is refused before any of it is written.
-        allowance.spend_bytes(sum(member.size or 0 for member in wanted.values()))
-        for key, member in wanted.items():
+        allowance.spend_bytes(sum(archive.members[number].size or 0 for number in numbers))
+        for number in numbers:
             try:
-                path = stored_file("unpacked", key, partial(_write, archive, member, progress))
-                size = path.stat().st_size
-                if cause := archive.why_short(member, size):
-                    left_out.append(f"{archive.full_name(member)} after its first {size:,} bytes: {cause}")
+                member = unpack_member(archive, packed, number, allowance, progress, left_out)
             except LimitError:
                 raise
             except FileError as error:
                 left_out.append(str(error))
-                continue
-            if member.size is None:
-                allowance.spend_bytes(size)
-            yield KeyedFile(archive.full_name(member), path, key)
+            else:
+                yield member
+
+
+def unpack_member(
+    archive: Archive,
+    packed: KeyedFile,
+    number: int,
+    allowance: Allowance,
+    progress: Progress,
+    left_out: list[str],
+) -> KeyedFile:
+    """If only its start can be read, `left_out` gains the cause."""
+    member, key = archive.members[number], f"{packed.key}-{number}"
+    path = stored_file("unpacked", key, partial(_write, archive, member, progress))
+    size = path.stat().st_size
+    if cause := archive.why_short(member, size):
+        left_out.append(f"{archive.full_name(member)} after its first {size:,} bytes: {cause}")
+    if member.size is None:
+        allowance.spend_bytes(size)
+    return KeyedFile(archive.full_name(member), path, key)
+
+
+def choose_members(archive: Archive, packed: KeyedFile, progress: Progress) -> tuple[list[int], list[str]]:
+    """The numbers of the members to unpack, and why likely traces are not among them."""
+    return _remembered_choice(archive, packed, progress) if archive.is_solid else _choice(archive)
+
+
+def is_named_as_a_trace(name: str) -> bool:
+    """Symbols and notes travel with traces, and nobody expects those to open."""
+    return _TRACE_NAME.search(name.rpartition("/")[2]) is not None
 
 
 def _choice(archive: Archive, progress: Progress = silent) -> tuple[list[int], list[str]]:
-    """The numbers of the members to unpack, and why likely traces are not among them."""
     numbers, left_out = [], list[str]()
     for number, member in enumerate(archive.members):
         progress("Unpacking", number / len(archive.members))
@@ -95,8 +115,7 @@ def _is_wanted(archive: Archive, member: Member, left_out: list[str]) -> bool:
         if archive.is_solid and isinstance(error.__cause__, OSError):
             raise  # A failed read may pass, so it must not be remembered.
         reason = str(error)
-    # Symbols and notes travel with traces, and nobody expects those to open.
-    if not member.name or _TRACE_NAME.search(member.name.rpartition("/")[2]):
+    if not member.name or is_named_as_a_trace(member.name):
         left_out.append(reason)
     return False
 

@@ -6,7 +6,18 @@ from navigator.cli.app import DECLARED, Command
 
 _MODULES = [
     f"{__name__}.{name}"
-    for name in ("navigate", "report", "info", "chain", "tables", "sql", "compare", "files", "schemas")
+    for name in (
+        "navigate",
+        "report",
+        "info",
+        "chain",
+        "tables",
+        "sql",
+        "compare",
+        "batch",
+        "files",
+        "schemas",
+    )
 ]
 
 
