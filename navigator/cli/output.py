@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
@@ -88,15 +89,34 @@ def say_rows(columns: Sequence[Column], batches: Iterable[Sequence[Sequence[obje
     titles = [_cell(column.title) for column in columns]
     widths, right = [cell_len(title) for title in titles], [False] * len(columns)
     for number, rows in enumerate(batches):
-        cells = [
-            [_cell(column.type.text(value)) for column, value in zip(columns, row, strict=True)]
-            for row in rows
-        ]
-        for i in range(len(columns)):
-            widths[i] = max(widths[i], max((cell_len(row[i]) for row in cells), default=0))
-            right[i] |= any(type(row[i]) in (int, float) for row in rows)
-        lines = [titles, *cells] if number == 0 else cells
-        say(*(aligned_line(line, widths, right) for line in lines))
+        # A column at a time, which is several times as fast as a cell at a time.
+        padded = []
+        for i, values in enumerate(zip(*rows, strict=True)):
+            right[i] |= not {int, float}.isdisjoint(map(type, values))
+            cells, widths[i] = _column_cells(columns[i], values, widths[i], right[i])
+            padded.append(cells)
+        if number == 0:
+            say(aligned_line(titles, widths, right))
+        sys.stdout.write(
+            "".join([line.rstrip() + "\n" for line in map("  ".join, zip(*padded, strict=True))])
+        )
+
+
+def _column_cells(column: Column, values: Sequence[object], width: int, right: bool) -> tuple[list[str], int]:
+    """Safe to print, and padded to a width that is at least the given one."""
+    can_repeat = {int, str, type(None)}.issuperset(map(type, values))
+    different = list(set(values)) if can_repeat else values
+    texts = list(map(column.type.text, different))
+    if (joined := "".join(texts)).isascii() and joined.isprintable():
+        width = max(width, max(map(len, texts)))
+        cells = list(map(str.rjust if right else str.ljust, texts, repeat(width)))
+    else:
+        texts = list(map(_cell, texts))
+        width = max(width, max(map(cell_len, texts)))
+        cells = [_padded(text, width, right) for text in texts]
+    if can_repeat:
+        cells = list(map(dict(zip(different, cells, strict=True)).__getitem__, values))
+    return cells, width
 
 
 def aligned_line(cells: Sequence[str], widths: Sequence[int], right: Sequence[bool]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,6 +17,7 @@ from navigator.model import Model
 from navigator.query import Selection
 from navigator.query.columns import COLUMNS, EventColumn
 from navigator.query.headlines import paths_by_rank
+from navigator.system.packets.frames import begins_frame, carries_frame
 from navigator.system.packets.texts import frame_summary
 from navigator.tables import Audience, Column, Parameter, Reader, Rows, Table, Takes
 from navigator.tables.shared.array_field import ArrayField
@@ -99,16 +101,23 @@ def _summaries(model: Model, events: Array, payloads: pl.DataFrame) -> pl.Series
     """The message or else the fields, the telling ones first, after what a captured frame holds."""
     import polars as pl
 
-    texts = []
-    for event, (fields, message, labels, rest, guess) in zip(
-        events.tolist(), payloads.iter_rows(), strict=True
-    ):
-        values = json.loads(fields) | json.loads(labels or "{}")
-        ranks = paths_by_rank(model.payloads, int(model.timeline.type[event]))
-        names = sorted(values, key=lambda name: ranks.get(name, Telling.ORDINARY))
-        text = " ".join((message or "").split()) or " ".join(f"{name}={values[name]}" for name in names)
-        parts = (frame_summary(model, event), text, guess and f"(guessed text: {guess})", rest)
-        texts.append(" ".join(filter(None, parts)))
+    def text_of(
+        kind: int, fields: str, message: str | None, labels: str | None, rest: str, guess: str
+    ) -> str:
+        if not (text := " ".join((message or "").split())):
+            values, ranks = (
+                json.loads(fields) | json.loads(labels or "{}"),
+                paths_by_rank(model.payloads, kind),
+            )
+            names = sorted(values, key=lambda name: ranks.get(name, Telling.ORDINARY))
+            text = " ".join(f"{name}={values[name]}" for name in names)
+        return " ".join(filter(None, (text, guess and f"(guessed text: {guess})", rest)))
+
+    kinds = model.timeline.type[events]
+    texts = list(map(cache(text_of), kinds.tolist(), *(column.to_list() for column in payloads)))
+    has_frame = np.array([begins_frame(kind) or carries_frame(kind) for kind in model.timeline.types])
+    for at in np.flatnonzero(has_frame[kinds]).tolist():
+        texts[at] = " ".join(filter(None, (frame_summary(model, int(events[at])), texts[at])))
     return pl.Series(texts, dtype=pl.String)
 
 
