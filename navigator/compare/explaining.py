@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from navigator.compare.judging import Change, Support, Verdict
+from navigator.compare.change import Change, Support, Verdict
 from navigator.compare.measures import matching_key
 from navigator.compare.recording import shapes_links
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from navigator.base.units import counted, duration_text
 from navigator.compare.area import Metric
-from navigator.compare.judging import Change, Support, Verdict
+from navigator.compare.change import Change, Support, Verdict
 from navigator.compare.ranking import is_notable
 
 TITLES = ("verdict", "name", "metric", "before", "after", "change")

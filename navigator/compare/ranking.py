@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from navigator.compare.area import TOTAL, More, Sums
-from navigator.compare.judging import Change, Verdict
+from navigator.compare.change import Change, Verdict
 
 _SECOND_NS = 1e9
 _NOMINAL_NS = {Sums.SAMPLES: 100, Sums.AMOUNTS: 0.1}

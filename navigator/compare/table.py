@@ -10,8 +10,10 @@ import numpy as np
 
 from navigator.base.units import counted, duration_text
 from navigator.base.value_types import ValueType
+from navigator.compare.change import SIDES, Change
 from navigator.compare.explaining import explained
-from navigator.compare.judging import SIDES, Change, judged_changes
+from navigator.compare.judging import judge
+from navigator.compare.matching import matched_changes
 from navigator.compare.measures import Measures
 from navigator.compare.phrases import suspicion
 from navigator.compare.ranking import ranked
@@ -47,7 +49,8 @@ class Comparison:
 
     @classmethod
     def of(cls, before: Measures, after: Measures) -> Comparison:
-        changes, remarks = judged_changes(before, after)
+        changes, remarks = matched_changes(before, after)
+        judge(changes)
         for side, own in zip(SIDES, (before, after), strict=True):
             shared = set(before.remarks) & set(after.remarks)
             remarks += [text if text in shared else f"{side}: {text}" for text in own.remarks]

@@ -18,7 +18,8 @@ from navigator.cli.call import Call, Count, Format, Limit, TableFormat
 from navigator.cli.output import aligned_line, encodable, note_limit, progress_bar, say, warn, write_frames
 from navigator.cli.table_options import as_given, option_type
 from navigator.compare import GATE_EXIT_CODE, Measures, failing, measure, parse_threshold, phrases
-from navigator.compare.judging import LEAST_CHANGE_PERCENT, SIDES, Change
+from navigator.compare.change import SIDES, Change
+from navigator.compare.judging import LEAST_CHANGE_PERCENT
 from navigator.compare.ranking import is_notable
 from navigator.compare.table import Comparison, check_sort
 from navigator.model import Model

@@ -25,7 +25,7 @@ from navigator.tui.widgets.grid import Grid, GridColumn
 from navigator.tui.widgets.notice import Notice
 
 if TYPE_CHECKING:
-    from navigator.compare.judging import Change
+    from navigator.compare.change import Change
     from navigator.compare.measures import CountedSamples
 
 _BEFORE, _AFTER = 0, 1

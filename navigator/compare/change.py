@@ -1,0 +1,98 @@
+"""One figure in both traces, and what is made of its difference."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from navigator.compare.area import Area, Key, Metric, More
+from navigator.compare.measures import AreaMeasures, Item, Measures
+from navigator.compare.summaries import Rate
+
+SIDES = ("before", "after")
+_NO_RATE = Rate(0.0, 0.0, 0)
+
+
+class Verdict(StrEnum):
+    WORSE = "worse"
+    BETTER = "better"
+    SAME = "same"
+    NEW = "new"
+    GONE = "gone"
+
+
+class Support(StrEnum):
+    """How far the samples bear out a difference."""
+
+    CLEAR = "clear"
+    SMALL = "small"
+    SPREAD = "within spread"
+    FEW = "too few"
+    LOST = "lost events"
+    MIX = "other mix"
+
+
+@dataclass(frozen=True)
+class Side:
+    measures: Measures
+    area: AreaMeasures
+    item: Item | None
+
+    @property
+    def count(self) -> int:
+        return self.item.count if self.item else 0
+
+    def samples(self, metric: Metric) -> int:
+        if not metric.percentile:
+            return self.count
+        return self.item.durations.count if self.item and self.item.durations else 0
+
+    def rate(self, metric: Metric) -> Rate:
+        return self.item.rates[metric.sums] if self.item else _NO_RATE
+
+    def value(self, metric: Metric) -> float | None:
+        if not metric.percentile:
+            return self.rate(metric).per_second if self.item or metric.more is More.FAILS else None
+        return (
+            self.item.durations.percentiles[metric.percentile] if self.item and self.item.durations else None
+        )
+
+
+@dataclass(eq=False)
+class Change:
+    """One metric of one row, in both traces."""
+
+    area: Area
+    key: Key
+    metric: Metric
+    sides: tuple[Side, Side]
+    verdict: Verdict = Verdict.SAME
+    support: Support = Support.SPREAD
+    step: str | None = None
+    """The step that explains a span's change."""
+    step_share: float | None = None
+    explains: str | None = None
+    """The span whose change this step explains."""
+
+    def __post_init__(self) -> None:
+        self.before, self.after = (side.value(self.metric) for side in self.sides)
+        self.item = next(side.item for side in reversed(self.sides) if side.item)
+        self.name = self.area.row_name(self.item.key)
+        self.has_risen = (self.after or 0) > (self.before or 0) or (self.before is None and not self.after)
+        self.low, self.high = self.sides if self.has_risen else self.sides[::-1]
+        self.low_value, self.high_value = sorted((self.before or 0, self.after or 0))
+
+    @property
+    def percent(self) -> float | None:
+        """None where there was nothing to grow from."""
+        if self.before is None or self.after is None or (self.after and not self.before):
+            return None
+        return round(100 * (self.after - self.before) / self.before, 2) if self.before else 0.0
+
+    @property
+    def is_assumed(self) -> bool:
+        return any(side.item and side.item.is_assumed for side in self.sides)
+
+    @property
+    def is_clear(self) -> bool:
+        return self.support is Support.CLEAR
