@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
@@ -411,12 +412,14 @@ class Trace:
         activity: str | int | None = None,
         links: str | Iterable[str] | None = None,
         run: str | Iterable[str] = (),
+        before: Trace | None = None,
         limit: int | None = None,
         marks: bool = True,
         **narrowing: Unpack[Narrowing],
     ) -> str:
         """What was captured and the findings, worst first, or a report on an `activity` or tables to `run`.
 
+        With `before`, it is on what changed since that trace.
         Given a `path`, it writes the report there too. The format is by default that of its ending, or text.
         """
         from navigator.export import export_text
@@ -429,6 +432,11 @@ class Trace:
         topic = Topic(None if activity is None else str(activity), tables, kinds, limit, marks)
         chosen = format or "text" if path is None else format_of(Path(path), format)
         selection = self._selection(filter, narrowing)
+        if before is not None:
+            from navigator.compare.sending import Compared
+
+            other = before._selection(filter, narrowing)
+            topic = replace(topic, compared=Compared.of(selection, other, other_is_after=False))
         text = report_page(selection, topic, self._notebook().snapshot() if marks else Marks(), chosen)
         _warn(dict.fromkeys(selection.notes), 2)
         if path is not None:

@@ -5,19 +5,38 @@ from __future__ import annotations
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
 
 from decoders.base.errors import UsageError
 from navigator.graph.kinds import link_set
+from navigator.model import Inputs
 from navigator.query import Selection
 from navigator.tables import Question
 from navigator.tables.core.asking import SqlQuery
 
+if TYPE_CHECKING:
+    from navigator.report.document.model import Part
+    from navigator.report.document.table_parts import Tables
+
 MOST_ROWS = 10_000
+
+
+class ReadyRows(Protocol):
+    """Rows that no table command gives, and that come with another trace, as those of a comparison do."""
+
+    @property
+    def other(self) -> Inputs: ...
+
+    @property
+    def flag(self) -> str:
+        """The option of `report` that names the other trace."""
+
+    def part(self, tables: Tables, limit: int | None) -> Part: ...
 
 
 @dataclass(frozen=True)
 class Topic:
-    """With no activity and no tables, the whole trace or selection."""
+    """With no activity, no tables and no comparison, the whole trace or selection."""
 
     activity: str | None = None
     tables: Sequence[Question | SqlQuery] = ()
@@ -26,6 +45,7 @@ class Topic:
     limit: int | None = None
     """The rows of each table."""
     with_marks: bool = True
+    compared: ReadyRows | None = None
 
     def __post_init__(self) -> None:
         if self.links is not None:
@@ -37,7 +57,7 @@ class Topic:
 
     @property
     def is_whole(self) -> bool:
-        return self.activity is None and not self.tables
+        return self.activity is None and not self.tables and not self.compared
 
     def overall(self, selection: Selection) -> Selection:
         """What the findings are of. A table's filter may test columns that events lack."""
@@ -45,7 +65,7 @@ class Topic:
 
     @property
     def words(self) -> list[str]:
-        """The options of `report` that ask the same."""
+        """The options of `report` that ask the same, but for the other trace of a comparison."""
         options = [("--run", shlex.join(each.words)) for each in self.tables]
         given = (("-a", self.activity), ("--links", self.links), ("--limit", self.limit))
         options += [(flag, str(value)) for flag, value in given if value is not None]

@@ -17,9 +17,8 @@ import numpy as np
 from decoders.base.arrays import Array
 from decoders.base.errors import FileError
 from decoders.base.problems import Problem
-from decoders.etl import encode
-from decoders.etl.layout import NO_ID
 from navigator.index.timeline import Timeline
+from navigator.system.own_events import OwnEvent
 
 PROVIDER, PROVIDER_NAME = "b1c7a9e4-5d20-4f63-9c8b-3e6a41f0d275", "etwnav-marks"
 """Not the provider of `left_out`, all of whose events older versions read as gaps."""
@@ -74,11 +73,7 @@ def mark_records(
     timeline: Timeline, kept: Array, marks: Sequence[tuple[int, str]], slice_id: int, ticks: int, at_ns: int
 ) -> Iterator[bytes]:
     """For marks on some of the rows that a slice keeps, of which `kept` is a mask."""
-    fields = [encode.tracelogging_field(*each) for each in _FIELDS.items()]
-    items = [
-        (encode.ITEM_TRAITS, encode.provider_traits(PROVIDER_NAME)),
-        (encode.ITEM_TRACELOGGING, encode.tracelogging_metadata("Mark", fields)),
-    ]
+    event = OwnEvent(PROVIDER, PROVIDER_NAME, "Mark", _FIELDS)
     finder = _Finder(timeline)
     for row, note in marks:
         time_ns, (cpu, crc) = int(timeline.time_ns[row]), finder.key(row)
@@ -86,16 +81,7 @@ def mark_records(
         text = note.encode("utf-16-le", "surrogatepass")
         body = _BODY.pack(FORMAT_VERSION, slice_id, at_ns - time_ns, cpu, crc, copy, len(text)) + text
         payload = _CHECK.pack(zlib.crc32(body)) + body
-        yield encode.event_record(
-            ticks,
-            PROVIDER,
-            0,
-            payload,
-            channel=encode.TRACELOGGING_CHANNEL,
-            items=items,
-            pid=NO_ID,
-            tid=NO_ID,
-        )
+        yield event.record(ticks, payload)
 
 
 def carried_marks(timeline: Timeline) -> CarriedMarks:

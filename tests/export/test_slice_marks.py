@@ -66,6 +66,8 @@ def test_a_colleague_sees_the_marks_everywhere(part, other_user):
     with navigator.open(part) as trace:
         assert trace.marks().rows()[0] == (2, 12_000, "Tick", "look here")
         assert trace.info()["problems"].to_list() == [[]]
+    for format in ("text", "json", "markdown", "html"):
+        assert "look here" in etwnav("report", part, "--format", format).out
     with navigate(part) as ui:
         assert "Mark" not in ui.text, "the events that carry them are folded away"
         ui.press("'").line_with("Tick", "look here")

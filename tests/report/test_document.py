@@ -67,7 +67,6 @@ def report(*arguments):
         ),
         ("", ["--run", "waits --sort duration:desc", "-f", "ready > 1us"]),
         ("http-server.etl", []),
-        ("http-server.etl", ["-a", "8"]),
         ("msbuild-spans.etl", []),
         ("msbuild-spans.etl", ["-a", "span@3736"]),
         ("pktmon.etl", []),

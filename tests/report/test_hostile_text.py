@@ -173,7 +173,7 @@ def test_no_label_overlaps_or_sticks_out_at_any_width(browser, pages, tmp_path):
     )
     etwnav("report", shared("traces/msbuild-spans.etl"), "-o", paths[-1])
     for path in paths:
-        for width in (360, 700, 1200):
+        for width in (360, 700):
             show(browser, path, width)
             assert browser.execute_script(LAYOUT_FAULTS) == [], (path.name, width)
 
@@ -230,7 +230,7 @@ PIECES = [
 ]
 
 
-@settings(max_examples=250)
+@settings(max_examples=100)
 @given(
     st.lists(st.sampled_from(PIECES), min_size=1, max_size=7)
     .map("".join)

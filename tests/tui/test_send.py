@@ -7,6 +7,7 @@ from threading import Event
 
 import pytest
 
+import navigator
 from navigator.tui import background
 from navigator.tui.state import Picked
 from tests.support.builder import TraceBuilder
@@ -14,7 +15,7 @@ from tests.support.documents import assert_reproduces, part_of
 from tests.tui.driver import navigate
 
 
-def sent(ui, name="sent.json"):
+def sent(ui, name="s.json"):
     Path(name).unlink(missing_ok=True)
     ui.press("@", "ctrl+u").type(name).line_with("Wrote", name)
     return json.loads(Path(name).read_bytes())
@@ -45,7 +46,7 @@ def test_each_view_is_sent_with_its_options_and_reproduces(lab):
     with navigate(lab) as ui:
         reports = [sent(ui.press(*keys.split())) for keys, _, _ in steps]
     for report, (keys, kind, words) in zip(reports, steps, strict=True):
-        assert words in part_of(report, kind)["command"], keys
+        assert words in part_of(report, kind)["command"].replace('"', ""), keys
         assert_reproduces(report)
 
 
@@ -55,7 +56,7 @@ def test_a_table_keeps_its_sort_and_the_marks(jobs):
         ui.press("Q").type("SELECT name, duration_ns FROM spans").press("l", "s")
         shown = ui.app.view.sheet.rows.frame().to_dicts()
         report = sent(ui)
-        ui.line_with("Wrote this table to sent.json, with 1 mark")
+        ui.line_with("Wrote this table to s.json, with 1 mark")
     assert [row["duration_ns"] for row in shown] == [50_000, 40_000, 20_000, 10_000]
     assert part_of(report, "sql")["rows"] == shown
     assert (report["marks"][0]["note"], report["cautions"]) == ("my words", [])
@@ -93,6 +94,30 @@ def test_a_call_that_outlasts_the_window_is_sent_as_it_is_shown(tmp_path, monkey
         report = sent(ui.press("4", "v"))
     assert [row["inclusive_ns"] for row in part_of(report, "dpcisr_longest")["rows"]] == [8700, 100]
     assert "1 DPC or ISR call that ended after the time window" in report["cautions"][0]
+
+
+def test_a_comparison_is_sent_either_way_round(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for night, length_ns in {"good": 10_000, "bad": 90_000}.items():
+        builder = TraceBuilder()
+        for number in range(1, 300):
+            builder.event(10**6 * number, "Job", 1, number).event(
+                10**6 * number + length_ns + number, "Job", 2, number
+            )
+        Path(night).mkdir()
+        builder.write(Path(night, "t.etl"))
+    with navigate(tmp_path / "bad" / "t.etl") as ui:
+        ui.press("%").type(str(tmp_path / "good" / "t.etl"))
+        worse, better = sent(ui), sent(ui.press("s", "a"))
+    assert (worse["title"], better["title"]) == (
+        "From good/t.etl to bad/t.etl",
+        "From bad/t.etl to good/t.etl",
+    )
+    for report, verdict in ((worse, "worse"), (better, "better")):
+        assert part_of(report, "compare")["rows"][0]["verdict"] == verdict
+        assert_reproduces(report)
+    page = navigator.open("bad/t.etl").report(before=navigator.open("good/t.etl"), format="json")
+    assert json.loads(page)["parts"] == worse["parts"]
 
 
 def test_the_file_is_asked_for_as_in_an_export(jobs):

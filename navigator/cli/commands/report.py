@@ -1,15 +1,18 @@
 """`etwnav report`."""
 
 import sys
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from decoders.base.errors import UsageError
 from navigator.cli.app import command
 from navigator.cli.call import Call
 from navigator.cli.output import say, warn
+from navigator.query import Selection
 
 NoMarks = Annotated[bool, typer.Option("--no-marks", help="Leave out the marks and their notes.")]
 
@@ -28,6 +31,7 @@ class ReportFormat(StrEnum):
     "etwnav report lab.etl -o lab.html",
     "etwnav report lab.etl -a 1000 --links all -o packet.md",
     'etwnav report lab.etl --run "dpcisr --by routine" --format markdown',
+    "etwnav report lab.etl --before lab.etl -o changes.html",
 )
 def report(
     call: Call,
@@ -62,6 +66,13 @@ def report(
         list[str] | None,
         typer.Option(metavar="COMMAND", help="Report on this table, given with its options. Repeatable."),
     ] = None,
+    before: Annotated[
+        list[Path] | None, typer.Option(metavar="TRACE", help="Report on what changed since this trace.")
+    ] = None,
+    after: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="TRACE", help="Report on what changed from here to this trace."),
+    ] = None,
     limit: Annotated[
         int | None,
         typer.Option(metavar="N", help="The rows of each table. By default 10, or with --run 100."),
@@ -80,8 +91,19 @@ def report(
 
     topic = Topic(activity, [parse_asked(text) for text in run or ()], links, limit, not no_marks)
     chosen = format_of(output, format) if output else format or ReportFormat.text
+    if before and after:
+        raise UsageError("give either --before or --after")
+    other = replace(call, traces=before or after or []) if before or after else None
     if output:
-        check_target(call.model, output, overwrite=force, suffixes=None)
+        for each in filter(None, (call, other)):
+            check_target(each.model, output, overwrite=force, suffixes=None)
+    if other:
+        from navigator.compare.sending import Compared
+
+        own = Selection(call.model, call.text)
+        with other.working() as second:
+            compared = Compared.of(own, second, other_is_after=bool(after))
+        topic = replace(topic, compared=compared)
     marks = Marks() if no_marks else Notebook(call.model).snapshot()
     with call.working() as selection:
         page = report_page(selection, topic, marks, chosen)

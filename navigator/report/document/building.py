@@ -13,6 +13,7 @@ from decoders.base.errors import FileError
 from navigator.base.config import load_config
 from navigator.base.progress import Cancelled
 from navigator.base.units import counted
+from navigator.model import SIMULATED_SESSION
 from navigator.notes.marks import Marks
 from navigator.query import Selection
 from navigator.report.document.commands import Commands
@@ -35,28 +36,33 @@ def document_of(
     selection: Selection, topic: Topic, marks: Marks, cautions: Sequence[str] = ()
 ) -> tuple[Document, Overview]:
     """With the overview that its findings come from, which takes long to make again under a filter."""
-    model, commands = selection.model, Commands.of(selection.model.inputs.request)
+    model, compared = selection.model, topic.compared
+    commands = Commands.of(model.inputs.request, compared.other.request.paths if compared else ())
+    others = [word for path in commands.other_paths if compared for word in (compared.flag, path)]
     overall = topic.overall(selection)
     tables = Tables(selection, commands, topic.limit or (_SHORT_ROWS if topic.is_whole else _ASKED_ROWS))
     # What was asked for comes first, so that a mistake in it does not wait for the overview.
     asked = [] if topic.is_whole else _asked_parts(tables, topic)
     found = overview(overall)
     marked = marks_part(overall, marks, commands)
-    title = "Findings" if topic.is_whole else "Findings in the whole trace"
+    title = "Findings" if topic.is_whole else f"Findings in all of {model.title}"
     findings, problems = findings_part(found, overall, commands, title), problems_part(overall, commands)
     if topic.is_whole:
         drawn, short = _whole_parts(tables, found)
         parts, title = [findings, marked, *drawn, problems, *short], model.title
     else:
-        parts, title = [marked, *asked, findings, problems], f"{asked[0].title} in {model.title}"
+        parts, title = (
+            [marked, *asked, findings, problems],
+            asked[0].title + f" in {model.title}" * (not compared),
+        )
     document = Document(
         title,
         model.simulated,
         [("Trace", _trace_text(selection)), *found.facts.lines, *_filter_facts(selection, topic)],
-        [*cautions, *_config_cautions()],
+        [*cautions, *_other_cautions(topic), *_config_cautions()],
         [part for part in parts if part],
         commands.how_to_run,
-        commands.line(["report", *topic.words], selection.text),
+        commands.line(["report", *others, *topic.words], selection.text),
     )
     return document, found
 
@@ -85,6 +91,12 @@ def _filter_facts(selection: Selection, topic: Topic) -> list[Labelled]:
     return facts
 
 
+def _other_cautions(topic: Topic) -> list[str]:
+    sources = topic.compared.other.sources if topic.compared else []
+    is_simulated = any(source.header.session == SIMULATED_SESSION for source in sources)
+    return ["The trace that it is compared with is simulated."] * is_simulated
+
+
 def _config_cautions() -> list[str]:
     config = load_config()
     return [
@@ -97,7 +109,8 @@ def _config_cautions() -> list[str]:
 
 def _asked_parts(tables: Tables, topic: Topic) -> list[Part]:
     example = None if topic.activity is None else Example.named(tables.selection.model, topic.activity)
-    parts = [
+    parts = [topic.compared.part(tables, topic.limit)] if topic.compared else []
+    parts += [
         tables.part(each, " ".join(each.words), each.table.about)
         if isinstance(each, Question)
         else tables.part(each, "SQL query", each.text)

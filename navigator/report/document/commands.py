@@ -20,16 +20,19 @@ _LISTED_FILES = 4
 @dataclass(frozen=True)
 class Commands:
     request: Request
+    other_paths: Sequence[str] = ()
+    """Those of a trace that it is compared with."""
 
     @classmethod
-    def of(cls, request: Request) -> Commands:
+    def of(cls, request: Request, other_paths: Sequence[StrPath] = ()) -> Commands:
         """The sender's folders mean nothing elsewhere, and may tell more than the sender wants."""
         servers = [given for given in request.symbols if "*" in os.fspath(given)]
         folders = [given for given in request.symbols if given not in servers]
         traces, schemas, rules, symbols = map(
-            _names, (request.paths, request.schemas, request.rules, folders)
+            _names, ([*request.paths, *other_paths], request.schemas, request.rules, folders)
         )
-        return cls(Request(traces, schemas, rules, [*symbols, *servers]))
+        own = len(request.paths)
+        return cls(Request(traces[:own], schemas, rules, [*symbols, *servers]), traces[own:])
 
     def line(self, words: Sequence[str], filter_text: str = "") -> str:
         request = self.request
@@ -40,7 +43,9 @@ class Commands:
     @property
     def how_to_run(self) -> str:
         request, shell = self.request, "PowerShell" if sys.platform == "win32" else "bash or zsh"
-        files = [os.fspath(path) for path in (*request.paths, *request.schemas, *request.rules)]
+        files = [
+            os.fspath(path) for path in (*request.paths, *self.other_paths, *request.schemas, *request.rules)
+        ]
         return f"Run the commands in {shell}, in a folder that holds {listed(files, _LISTED_FILES)}."
 
 

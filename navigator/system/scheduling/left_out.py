@@ -11,9 +11,8 @@ import numpy as np
 
 from decoders.base.arrays import Array
 from decoders.base.tables import array_record
-from decoders.etl import encode
-from decoders.etl.layout import NO_ID
 from navigator.index.timeline import Timeline
+from navigator.system.own_events import OwnEvent
 
 PROVIDER, PROVIDER_NAME = "6f0e1c52-93b4-4d7a-8a31-e7a5d0c4b912", "etwnav"
 GAP = np.dtype([("after_ns", "<i8"), ("id", "<u4"), ("is_thread", "<u4")])
@@ -32,24 +31,11 @@ class Gaps:
 
 
 def gap_records(ticks: int, gaps: Array) -> Iterator[bytes]:
-    fields = [encode.tracelogging_field("Gaps", _BINARY)]
-    items = [
-        (encode.ITEM_TRAITS, encode.provider_traits(PROVIDER_NAME)),
-        (encode.ITEM_TRACELOGGING, encode.tracelogging_metadata("SwitchesLeftOut", fields)),
-    ]
+    event = OwnEvent(PROVIDER, PROVIDER_NAME, "SwitchesLeftOut", {"Gaps": _BINARY})
     for start in range(0, len(gaps), _GAPS_AN_EVENT):
         data = gaps[start : start + _GAPS_AN_EVENT].tobytes()
         payload = len(data).to_bytes(_LENGTH_BYTES, "little") + data
-        yield encode.event_record(
-            ticks,
-            PROVIDER,
-            0,
-            payload,
-            channel=encode.TRACELOGGING_CHANNEL,
-            items=items,
-            pid=NO_ID,
-            tid=NO_ID,
-        )
+        yield event.record(ticks, payload)
 
 
 def gap_rows(timeline: Timeline) -> Array:

@@ -13,10 +13,12 @@ from decoders.base.errors import EtwnavError, UsageError
 from navigator.base.progress import Progress
 from navigator.model import Inputs
 from navigator.query import Selection
+from navigator.report.topic import MOST_ROWS, Topic
 from navigator.tui.actions import action
 from navigator.tui.controller import Navigator, Tab
 from navigator.tui.counted_events import CountedEvents
 from navigator.tui.export_paths import complete_path, typed_path
+from navigator.tui.sending import Sending
 from navigator.tui.sheets.sheet import sentence
 from navigator.tui.text import BOLD, DIM, ERROR, KEY, Cell
 from navigator.tui.trace_pair import TracePair, opened_like
@@ -175,6 +177,18 @@ class CompareView(View):
         more = [f"d shows all {len(self._remarks)} remarks."] * (len(self._remarks) > 2)
         self.remarks.show([*self._remarks[: 2 - len(more)], *more])
         self._describe()
+
+    def sending(self) -> Sending:
+        from navigator.compare.sending import Compared
+
+        if not self._is_current:
+            raise UsageError("There is no comparison to send yet")
+        pair, model = self.pair, self.model
+        limit = min(len(self.listed), MOST_ROWS) if self._shows_all and self.listed else None
+        topic = Topic(limit=limit, compared=Compared(pair.other, pair.open_side == _BEFORE, pair.comparison))
+        return Sending(
+            "this comparison", topic, lambda progress: Selection(model, pair.filter_text, progress=progress)
+        )
 
     def _describe(self) -> None:
         from navigator.compare import phrases
