@@ -102,7 +102,7 @@ def histogram_picture(rows: Rows, marked: str = "", marked_ns: int = -1) -> Hist
     total = sum(bucket.count for bucket in buckets)
     caption = f"{total:,} in all. The durations are on a logarithmic scale, and the counts on a linear one."
     if not buckets[0].from_ns:
-        caption += " The first bucket is off that scale: it holds what was too short for the clock."
+        caption += " The first bucket is off that scale: it starts at zero."
     return Histogram(buckets, marked if any(bucket.is_marked for bucket in buckets) else "", caption)
 
 
