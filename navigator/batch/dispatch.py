@@ -6,7 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from queue import Empty, SimpleQueue
 
 from decoders.base.errors import FileError
@@ -24,7 +24,8 @@ _POLL_SECONDS = 0.2
 class _Attempt:
     number: int
     task: Task
-    deaths: int = 0
+    deaths: tuple[str, ...] = ()
+    """What ended the workers of the earlier tries."""
 
     @property
     def memory_bytes(self) -> float:
@@ -102,11 +103,13 @@ class Dispatcher:
             return  # It was given up when its worker left.
         del self._running[slot]
         if isinstance(end, Result):
-            self._done[attempt.number] = end
+            again = [f"it ran again, since {cause}" for cause in dict.fromkeys(attempt.deaths)]
+            outcome = replace(end.outcome, notes=[*again, *end.outcome.notes])
+            self._done[attempt.number] = replace(end, outcome=outcome)
         elif not isinstance(end, WorkerLost):
             raise end
-        elif attempt.deaths + 1 < ATTEMPTS:
-            self._waiting.appendleft(_Attempt(attempt.number, attempt.task, attempt.deaths + 1))
+        elif len(attempt.deaths) + 1 < ATTEMPTS:
+            self._waiting.appendleft(replace(attempt, deaths=(*attempt.deaths, str(end))))
         else:
             self._fail(attempt, f"gave up after {ATTEMPTS} tries: {end}")
 

@@ -1,5 +1,6 @@
 """A real Dask scheduler and its workers, on loopback."""
 
+import ctypes
 import os
 import re
 import shutil
@@ -19,7 +20,11 @@ from tests.batch.samples import batch, run_file
 from tests.support.commands import etwnav
 from tests.support.shared import shared
 
-needs_dask = pytest.mark.skipif(not find_spec("distributed"), reason="needs the extra `cluster`")
+IS_WINE = sys.platform == "win32" and hasattr(ctypes.CDLL("ntdll"), "wine_get_version")
+needs_dask = pytest.mark.skipif(
+    IS_WINE or not find_spec("distributed"),
+    reason="Dask hangs in setting its clock under Wine" if IS_WINE else "needs the extra `cluster`",
+)
 
 DASK = """import sys
 {first}
@@ -146,6 +151,7 @@ def test_a_cluster_gives_the_rows_of_the_local_pool_even_if_a_worker_is_killed(d
     kills.append(None)
     after_a_kill, remote_rows = batch(*arguments, "--scheduler", dask.address)
     assert (after_a_kill.code, remote_rows) == (1, rows)
+    assert "trap.etl: it ran again" in after_a_kill.err
     assert (kills[1:], [worker.poll() is None for worker in workers].count(True)) == ([True], 1)
 
 
