@@ -8,13 +8,12 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+
+# Not left to the first slot's thread: on Windows, polars can crash once the thread that loaded it has ended.
+import polars as pl
 
 from decoders.base.errors import FileError
 from navigator.batch.messages import Outcome
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 class Spool:
@@ -24,8 +23,6 @@ class Spool:
         self._file, self._lock = tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115
 
     def add(self, data: bytes) -> Part:
-        import polars as pl
-
         try:
             with self._lock:
                 offset = self._file.seek(0, os.SEEK_END)
@@ -67,8 +64,6 @@ class Result:
         return 1 if self.outcome.error else self.outcome.count
 
     def frames(self) -> Iterator[pl.DataFrame]:
-        import polars as pl
-
         left = self.outcome.count
         for part in self.parts:
             frame = pl.read_ipc(part.spool.read(part.offset, part.size)).head(left)

@@ -38,6 +38,8 @@ def main() -> None:
 
     gc.disable()  # Imports make many objects and no garbage.
     setup: Setup = pickle.load(requests)
+    import polars  # noqa: F401  (On this thread, for the reason that `results` gives.)
+
     tasks, is_busy = SimpleQueue[Task | None](), threading.Event()
     threading.Thread(target=_listen, args=(requests, tasks, is_busy), daemon=True).start()
     gc.freeze()
