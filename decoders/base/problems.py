@@ -11,7 +11,7 @@ DESCRIPTIONS = {
     "events_lost": "Windows dropped events during the capture. Give it more or larger buffers.",
     "buffers_lost": "Windows dropped whole buffers during the capture.",
     "wrapped": "The circular log wrapped, so its oldest events were overwritten.",
-    "overwritten": "The circular log may have overwritten buffers before they were read. Make it larger.",
+    "overwritten": "The circular log overwrote buffers before they were read. Make it larger.",
     "zeroed_buffers": "Buffers in the middle of the file hold only zeros.",
     "damaged_buffers": "Buffers with an unreadable header were skipped.",
     "bad_compression": "Buffers decompress only in part; the events before the damage are shown.",

@@ -14,7 +14,7 @@ from decoders.etl.reader import TraceChangedError
 from navigator.cli.call import Call
 from navigator.cli.output import progress_bar, say_rows, warn
 from navigator.live.start import wait_for_headers
-from navigator.live.stream import EventStream, depends_on_links
+from navigator.live.stream import EventStream, can_pass_too_early
 from navigator.live.trace import LiveTrace
 from navigator.query.syntax import check_syntax
 from navigator.tables import Column, Question, Rows
@@ -50,7 +50,7 @@ def _batches(
 ) -> Generator[tuple[list[Column], Iterator[pl.DataFrame]]]:
     """The columns and the rows of each update. What has been printed is flushed before the next."""
     inputs = call.inputs
-    live = LiveTrace(inputs, holds_back=depends_on_links(call.text))
+    live = LiveTrace(inputs, holds_back=can_pass_too_early(call.text))
     with progress_bar() as progress:
         call.tell(live.read_more(progress))
     if not all(file.source.header.is_closed for file in live.files):

@@ -82,6 +82,11 @@ class Timeline(Owner):
     def is_partial(self) -> bool:
         return len(self) < self.whole_count
 
+    @property
+    def may_lack_names(self) -> bool:
+        """Whether a field or an activity that no event here has can still be one of the trace's."""
+        return False
+
     def index_of(self, rows: Rows) -> Rows:
         return rows if self.indexes is None else self.indexes[rows]
 

@@ -28,6 +28,8 @@ from navigator.live.growing import GrowingScan
 
 PATIENCE_S = 30.0
 """How long a closed capture that ends early may stand still before it counts as cut short."""
+QUIET_S = 2.0
+"""A file can be missing or cut for so long, as it is replaced, before that is worth a word."""
 
 
 class Replaced(Exception):
@@ -37,7 +39,8 @@ class Replaced(Exception):
 class LiveFile:
     def __init__(self, source: Source, clock: Callable[[], float]) -> None:
         self.source, self._clock = source, clock
-        self.is_finished = False
+        self.is_finished = self.is_gone = False
+        self._found_s = clock()
         self.still_s = 0.0
         """For how long nothing has been added."""
         self.repeated = 0
@@ -70,8 +73,10 @@ class LiveFile:
                     if may_forget and self.is_overfull:
                         self._keep_one_lap()
                     self._read(file, header, os.fstat(file.fileno()).st_size, progress)
+            self._found_s = self._clock()
+            self.is_gone = False
         except FileNotFoundError:
-            pass
+            self.is_gone = self._clock() - self._found_s > QUIET_S
         except OSError as error:
             raise FileError(f"cannot read {self.source.name}: {error.strerror}") from error
 

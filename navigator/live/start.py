@@ -25,6 +25,8 @@ def wait_for_headers(paths: Iterable[str | os.PathLike[str]], tell: Callable[[st
 
 def _lacks_header(path: Path) -> bool:
     try:
+        if path.is_dir():
+            return bool(files := list(path.glob("*.etl"))) and all(map(_lacks_header, files))
         if not path.is_file():
             return False
         with path.open("rb") as file:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Callable, Iterator
 
@@ -13,7 +14,7 @@ from decoders.base.problems import Problem
 from decoders.base.tables import array_record
 from decoders.etl.reader import TraceChangedError
 from navigator.live.context import has_context
-from navigator.live.file import PATIENCE_S
+from navigator.live.file import PATIENCE_S, QUIET_S
 from navigator.live.growing import GrowingScan, GrowingTable
 from navigator.live.timeline import ARRIVAL_BITS, LiveTimeline
 from navigator.live.trace import POLL_S, LiveModel, LiveTrace
@@ -22,24 +23,25 @@ from navigator.query import Selection, select
 from navigator.query.columns import COLUMN_PREFIX
 from navigator.query.syntax import Comparison, Logic, Node, Walk, parse
 
-_QUIET_S = 2.0
 _NEVER_NS = -(2**63)
 _NOT_CLOSED = Problem("not_closed").message
 
-_LINKED_COLUMNS = ("activity", "node", "duration", "ran_in")
+_FROM_LINKS = ("activity", "node", "duration", "ran_in")
+_NAMED_BY_OTHERS = ("process", "pid", "tid", "module", "routine", "stack", "connection", "path")
 
 
-def depends_on_links(text: str) -> bool:
-    """Whether an event's passing this filter depends on other events. Its trace should then hold back."""
+def can_pass_too_early(text: str) -> bool:
+    """Whether an event can pass this filter for lack of others. Its trace should then hold back."""
 
-    def within(node: Node) -> bool:
+    def within(node: Node, is_negated: bool) -> bool:
         if isinstance(node, Logic):
-            return any(map(within, node.operands))
+            return any(within(each, is_negated or node.operator == "not") for each in node.operands)
         if isinstance(node, Comparison):
-            return node.name.text.casefold().removeprefix(COLUMN_PREFIX) in _LINKED_COLUMNS
+            name = node.name.text.casefold().removeprefix(COLUMN_PREFIX)
+            return name in _FROM_LINKS or (name in _NAMED_BY_OTHERS and (is_negated or node.negated))
         return isinstance(node, Walk)
 
-    return bool(text.strip()) and within(parse(text))
+    return bool(text.strip()) and within(parse(text), False)
 
 
 @array_record
@@ -67,6 +69,7 @@ class EventStream:
         self._model: LiveModel | None = None
         self._seen: dict[GrowingScan | None, GrowingTable[_Seen]] = {}
         self._count, self._latest_ns = 0, _NEVER_NS
+        self._warned: set[str] = set()
 
     def __iter__(self) -> Iterator[Selection]:
         """Until the capture closes. A selection lasts until the next is asked for."""
@@ -110,11 +113,17 @@ class EventStream:
             self._model = live.whole(self._inputs, has_long_ids=not is_first)
         else:
             self._model = live.newest(self._inputs)
-        for warning in self._model.warnings:
-            if not warning.startswith(_NOT_CLOSED):
-                self._tell(f"warning: {warning}")
         self.is_over = is_last
+        self._warn(self._model)
         return self._not_yet_given(self._model)
+
+    def _warn(self, model: LiveModel) -> None:
+        """Of each kind once, and at the end with its final count."""
+        for warning in model.warnings:
+            kind = re.split(r" [(\[]", warning)[0]
+            if kind != _NOT_CLOSED and (self.is_over or kind not in self._warned):
+                self._warned.add(kind)
+                self._tell(f"warning: {warning}")
 
     def _not_yet_given(self, model: LiveModel) -> Selection | None:
         count_before, seen = self._count, self._number(model.timeline)
@@ -123,32 +132,39 @@ class EventStream:
         if self._text and model.timeline.is_partial:
             wanted &= has_context(model.graph, np.flatnonzero(seen.index > count_before))
         self._store(model.timeline, _Seen(seen.index, seen.was_given | wanted))
-        return None if passing is None else Selection(model, within=wanted)
+        if passing is None:
+            return None
+        if self.is_over and (wrong := np.count_nonzero(seen.was_given & (seen.index > 0) & ~passing)):
+            self._tell(f"warning: {wrong:,} of the printed events do not pass in the finished trace")
+        return Selection(model, within=wanted)
 
     def _tell_of_waits(self) -> None:
         if self.live.holding.came_too_late:
             self._tell(
-                "warning: a CPU flushed long after the others, so events may have passed on links that were "
-                "incomplete; `etwnav profile` prints a capture that flushes every second"
+                "warning: a CPU flushed long after the others, so events may have passed on incomplete links "
+                "or names; `etwnav profile` prints a capture that flushes every second"
             )
         for file in self.live.files:
-            if file.source.header.is_closed and not file.is_finished and file.still_s > _QUIET_S:
+            if file.is_gone:
+                self._tell(f"{file.source.name} is gone; waiting for it to come back")
+            elif file.source.header.is_closed and not file.is_finished and file.still_s > QUIET_S:
                 self._tell(f"{file.source.name} is a closed capture that ends early; waiting for the rest")
 
     def _passing(self, model: LiveModel) -> Array | None:
-        """A mask, or None if what the filter names may be yet to come."""
+        """A mask, or None while the check fails."""
         notes: list[str] = []
+        passing = select(model, self._text, notes=notes)
+        # The newest events alone can lack what the trace has.
+        for note in () if model.timeline.is_partial else notes:
+            self._tell(note if self.is_over else f"so far: {note}")
         try:
             if self._check:
                 self._check(model)
-            passing = select(model, self._text, notes=notes)
         except UsageError as error:
             if self.is_over:
                 raise
-            self._tell(f"no event passes so far: {str(error).splitlines()[0]}")
+            self._tell(f"so far: {error}")
             return None
-        for note in notes if self.is_over else ():
-            self._tell(note)
         return np.ones(len(model.timeline), np.bool_) if passing is None else passing
 
     def _number(self, timeline: LiveTimeline) -> _Seen:

@@ -32,7 +32,7 @@ class LiveTimeline(Timeline):
         """By row."""
         for number, (_, arrivals) in enumerate(parts):
             self.keys[self.file == number] = arrivals + (number << ARRIVAL_BITS)
-        self._whole_count = whole_count
+        self._whole_count, self._is_finished = whole_count, all(file.is_finished for file in files)
         self.scans = [file.scan for file in files]
         """Keys are comparable among timelines of the same scans."""
         self.counts = [len(file) for file in files]
@@ -41,6 +41,10 @@ class LiveTimeline(Timeline):
     @property
     def whole_count(self) -> int:
         return self._whole_count
+
+    @property
+    def may_lack_names(self) -> bool:
+        return self.is_partial or not self._is_finished
 
     def rows_after(self, counts: Sequence[int]) -> Array:
         """Those of the events that were read after so many of each file."""

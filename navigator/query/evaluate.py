@@ -37,6 +37,7 @@ from navigator.query.syntax import (
 )
 
 _CPU_LIST_ITEM = re.compile(r"([0-9]+)(?:(?:-|\.\.)([0-9]+))?")
+_TAKE_NAMES_FROM_THE_TRACE = ("activity", "related", "node", "keyword", "keywords")
 _FIELD_OF_PROTOCOL = {"tcp": "tcp.port", "udp": "udp.port", "ip": "ip.addr"}
 
 
@@ -180,7 +181,27 @@ def walked_nodes(graph: Graph, node: Walk, seeds: Array) -> Array:
 
 
 def _compare(context: Context, node: Comparison) -> Array:
-    column = _column(context.model, node)
+    if context.model.timeline.may_lack_names:
+        return _compare_so_far(context, node)
+    return _compare_with(context, _column(context.model, node), node)
+
+
+def _compare_so_far(context: Context, node: Comparison) -> Array:
+    """In a running capture, a name that is not known yet matches no event. Other faults are still errors."""
+    column = None
+    try:
+        column = _column(context.model, node)
+        return _compare_with(context, column, node)
+    except FilterError as error:
+        if column and column.name not in _TAKE_NAMES_FROM_THE_TRACE:
+            raise
+        context.notes.append(error.reason)
+        return np.full(
+            len(context.model.timeline), node.negated and column is not None and not column.is_sparse
+        )
+
+
+def _compare_with(context: Context, column: EventColumn, node: Comparison) -> Array:
     try:
         found: Array = reduce(
             np.logical_or, (with_path_note(column.test, context, test) for test in node.tests)

@@ -92,7 +92,9 @@ class NavigatorApp(Navigator, inherit_bindings=False):
         self._growth.look_later()
         if self.follower:
             self.show_view(self.view_name)
-            self.follower.begin(self.first_filter)
+            self.follower.begin()
+            if self.first_filter:
+                self.set_filter(self.first_filter)
             return
         if not self.first_filter:
             self._restore_position()
@@ -146,7 +148,7 @@ class NavigatorApp(Navigator, inherit_bindings=False):
             if self.follower:
                 self.follower.stop()
             self.follower = follower
-            follower.begin("")
+            follower.begin()
 
         self.replace_model("Reading", partial(follower.models.whole, self.inputs), begin)
 

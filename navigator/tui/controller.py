@@ -30,7 +30,7 @@ from navigator.tui.jobs import Jobs
 from navigator.tui.keyboard import Keyboard
 from navigator.tui.saved_state import SavedState
 from navigator.tui.sheets.sheet import Sheet, SqlQuery
-from navigator.tui.state import Scope, State, ViewName, Window, both
+from navigator.tui.state import Scope, State, ViewName, Window, both, so_far
 from navigator.tui.table_filter import filtered_for_table
 from navigator.tui.text import ERROR, WARNING, Line
 from navigator.tui.widgets.grid import GridColumn
@@ -204,7 +204,7 @@ class Navigator(App[None], inherit_bindings=False):
             self.typed_filters += is_typed
             self.set_scope(replace(scope, window=self.state.window), view=view)
             if notes:
-                self.say("; ".join(notes), WARNING)
+                self.say(so_far(scope.model, notes), WARNING)
 
         def failed(error: Exception) -> None:
             self.keyboard.forget()

@@ -18,6 +18,7 @@ from navigator.tui.actions import Bound
 from navigator.tui.background import in_background
 from navigator.tui.controller import Navigator
 from navigator.tui.live_models import LiveModels, Update, filtered, live_timeline
+from navigator.tui.state import SO_FAR
 from navigator.tui.text import WARNING
 
 _LEAST_GAP_S = 0.25
@@ -58,6 +59,8 @@ class Follower:
         trace, timeline = self.models.trace, live_timeline(self.nav.model)
         if timeline is None:
             return ""
+        if any(file.is_gone for file in trace.files):
+            return "the file is gone"
         if self.is_stuck:
             return "" if trace.is_finished and trace.is_shown_by(timeline) else "following"
         if not trace.has_keys_of(timeline):
@@ -66,18 +69,14 @@ class Follower:
             return f"paused, +{added:,}: $"
         return "" if trace.is_finished else "paused: $"
 
-    def begin(self, text: str) -> None:
+    def begin(self) -> None:
         """Call once the first model is on screen."""
         self.nav.later(POLL_S, self._tick)
         self._stick()
-        if text:
-            model = self.nav.model
-            self.nav.jobs.start("filter", "Filtering", partial(filtered, model, text), self._first_filtered)
 
-    def _first_filtered(self, update: Update) -> None:
+    def _lifted(self, update: Update) -> None:
         self.nav.set_scope(update.scope)
         self._to_the_end()
-        self._say(update.complaint)
 
     def toggle(self) -> None:
         if self.is_stuck:
@@ -93,7 +92,7 @@ class Follower:
                 "The picked events and the time window are lifted, since new events lie outside them"
             )
             self.nav.jobs.start(
-                "filter", "Filtering", partial(filtered, scope.model, scope.filter_text), self._first_filtered
+                "filter", "Filtering", partial(filtered, scope.model, scope.filter_text), self._lifted
             )
         self.nav.show_view("events")
         self._to_the_end()
@@ -244,11 +243,11 @@ class Follower:
     def _say(self, text: str) -> None:
         """Once, and not at every update."""
         if text != self._said:
+            self._said = text
             if text:
                 self.nav.say(text, WARNING)
-            elif self.nav.message == [(self._said, WARNING)]:
-                self.nav.message = []
-            self._said = text
+        if not text and any(said.startswith(SO_FAR) for said, _ in self.nav.message):
+            self.nav.message = []
 
 
 def _same_event(nav: Navigator, model: Model) -> int | None:

@@ -16,7 +16,7 @@ from navigator.live.timeline import LiveTimeline
 from navigator.live.trace import POLL_S, LiveModel, LiveTrace
 from navigator.model import Inputs, Model
 from navigator.query import FilterError
-from navigator.tui.state import Scope
+from navigator.tui.state import Scope, so_far
 
 _LAST_LINES = 300
 """More than any screen has."""
@@ -26,7 +26,7 @@ _LAST_LINES = 300
 class Update:
     scope: Scope
     complaint: str = ""
-    """Why the filter passes nothing."""
+    """A remark on what the filter names and the trace lacks."""
 
 
 def live_timeline(model: Model) -> LiveTimeline | None:
@@ -76,12 +76,13 @@ class LiveModels:
 
 
 def filtered(model: Model, text: str, progress: Progress = silent) -> Update:
-    """The events that have a field, or an activity, may be yet to come. So no filter is refused."""
+    """A filter that names what never came is wrong once the capture has closed. It then passes nothing."""
+    notes: list[str] = []
     try:
-        return Update(Scope(model).filtered(text, progress))
+        scope = Scope(model).filtered(text, progress, notes)
     except FilterError as error:
-        nothing = np.zeros(len(model.timeline), np.bool_)
-        return Update(Scope(model, text, nothing), f"No event passes so far: {error.reason}")
+        return Update(Scope(model, text, np.zeros(len(model.timeline), np.bool_)), error.reason)
+    return Update(scope, so_far(model, notes))
 
 
 def _last_rows(scope: Scope, *, folded: bool) -> Array:

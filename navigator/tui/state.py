@@ -38,6 +38,8 @@ ViewName = Literal[
 Window = tuple[int, int]
 """Start and end in ns, both included."""
 
+SO_FAR = "So far: "
+
 _UNDO_STEPS = 50
 _HISTORY_STEPS = 500
 
@@ -184,6 +186,11 @@ class _ScopeSelection(Selection):
 
 def _unpacked(model: Model, bits: Array) -> Array:
     return np.unpackbits(bits, count=len(model.timeline)).view(np.bool_)
+
+
+def so_far(model: Model, notes: list[str]) -> str:
+    """A filter's remarks. What a running capture lacks may be yet to come."""
+    return (SO_FAR if notes and model.timeline.may_lack_names else "") + "; ".join(notes)
 
 
 def both(first: str, second: str) -> str:

@@ -118,3 +118,16 @@ def test_profile_prints_a_capture_that_flushes_every_second(tmp_path):
     assert start_line.count("-FlushTimer 1 ") == 2
     assert follow == "etwnav --follow kernel.etl etwnav.etl"
     assert "-f kernel.etl" in start_line and "-f etwnav.etl" in start_line
+
+
+@pytest.mark.parametrize("text", ["duration > 5", 'name ~ "("', "cpu == banana"])
+def test_a_filter_that_can_never_be_right_fails_at_once(capture, text):
+    assert etwnav("events", capture.path, "--follow", "-f", text).code == 2
+    assert capture.flushed == 0
+
+
+def test_it_waits_for_the_first_file_of_a_folder(done, tmp_path, monkeypatch):
+    (path := tmp_path / "run" / "new.etl").parent.mkdir()
+    path.write_bytes(b"")
+    monkeypatch.setattr(start, "time", Pauses(lambda: path.write_bytes(done.read_bytes())))
+    assert len(etwnav("events", path.parent, "--follow", "--format", "jsonl").rows) == 61

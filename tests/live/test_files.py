@@ -1,6 +1,7 @@
 """What can happen to a file while it is followed."""
 
 import json
+import random
 import struct
 
 import pytest
@@ -96,11 +97,11 @@ def test_a_circular_log_that_outruns_the_reader_says_so(done, path, ahead):
     following.look(), following.look(1)
     capture.flush(ahead)
     following.look(), following.look(1)
-    assert following.told("may have overwritten buffers")
+    assert following.told("overwrote buffers before they were read. Make it larger. (perhaps")
     capture.close()
     found = numbers(following.to_the_end())
     assert len(found) == len(set(found)) < 150
-    assert following.told(f"[{len(capture.buffers) - 7}]")
+    assert following.told(f"({len(capture.buffers) - 7} of {len(capture.buffers) + 1})")
 
 
 def test_a_circular_log_is_joined_after_it_wrapped(done, path):
@@ -237,6 +238,46 @@ def test_a_cpu_that_flushes_later_still_is_warned_of(tmp_path, path):
     capture.flush()
     following.look(), following.look(10)
     capture.close()
-    assert len(following.to_the_end()) == 2 and following.told(
-        "may have passed on links that were incomplete"
-    )
+    assert len(following.to_the_end()) == 2 and following.told("may have passed on incomplete links")
+    assert following.told("2 of the printed events do not pass in the finished trace")
+
+
+def test_a_filter_on_the_process_waits_for_its_name(tmp_path, path):
+    builder = TraceBuilder().process(1, 4, "late.exe", cpu=1).event(1000, "Job", cpu=0)
+    capture = Capture(builder.write(tmp_path / "done.etl"), path)
+    following = Following(path, filter="name == Job and not process == late.exe")
+    capture.flush()
+    following.look(), following.look(1)
+    capture.close()
+    assert following.to_the_end() == []
+
+
+def test_a_file_that_is_gone_is_said_to_be(done, path):
+    Capture(done, path).flush(2)
+    following = Following(path)
+    following.look()
+    path.unlink()
+    following.look()
+    assert not following.told("gone")
+    following.look(5)
+    assert following.told("is gone; waiting")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_reader_that_is_lapped_never_gives_a_torn_buffer(tmp_path, path, seed):
+    """The stamps and sequence numbers say nothing of the order of writing here."""
+    chance, capture = random.Random(seed), Capture(ticks(tmp_path / "done.etl", 900), path, slots=4)
+    for number, buffer in enumerate(capture.buffers):
+        capture.buffers[number] = buffer[:16] + chance.randbytes(16) + buffer[32:]
+    capture.write(9 * SIZE + 700)
+    following = Following(path)
+    while not capture.is_done:
+        following.look(), following.look(1)
+        # It stops anywhere but in a buffer's last record, which nothing could tell from a whole one.
+        capture.flush(chance.choice([1, 2, 5, 9]))
+        capture.write(chance.randrange(SIZE - 400))
+    capture.close()
+    rows = following.to_the_end()
+    assert {row["name"] for row in rows} == {"EventTrace", "Tick"}
+    assert len(found := numbers(rows)) == len(set(found)) > 300
+    assert all(row["time_ns"] == 1000 * (number + 1) for row, number in zip(rows[1:], found, strict=True))

@@ -80,7 +80,12 @@ def test_old_rundown_still_names_processes_and_modules(watch):
 def test_a_filter_may_name_a_field_that_is_yet_to_come(watch):
     following = watch(TraceBuilder().event(400_000, "Late", Code=3), "Code == 3")
     assert [row["name"] for row in following.rows] == ["Late"]
-    assert following.told("no event passes so far: unknown column or field 'Code'")
+    assert following.told("so far: unknown column or field 'Code'")
+
+
+@pytest.mark.parametrize("unseen", ["Code != 0", "activity == ..abc", "keyword & Rare"])
+def test_a_name_that_has_not_come_does_not_hold_up_the_rest_of_a_filter(watch, unseen):
+    assert len(watch(TraceBuilder(), f"name == Filler or {unseen}").rows) == 600
 
 
 def test_the_navigator_numbers_the_newest_as_the_whole_trace_does(tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from decoders.etl.layout import BUFFER_HEADER_SIZE, BUFFER_TIMESTAMP
 from navigator.inputs.request import Request
-from navigator.live.stream import EventStream, depends_on_links
+from navigator.live.stream import EventStream, can_pass_too_early
 from navigator.live.trace import LiveTrace
 from navigator.model import Inputs
 from navigator.tables import ask
@@ -85,7 +85,7 @@ class Following:
 
     def __init__(self, *paths, filter=""):
         self.inputs, self.clock = Inputs.of(Request(paths)), Clock()
-        self.live = LiveTrace(self.inputs, self.clock, holds_back=depends_on_links(filter))
+        self.live = LiveTrace(self.inputs, self.clock, holds_back=can_pass_too_early(filter))
         self.rows, self.notes = [], []
         self.stream = EventStream(self.live, self.inputs, filter, self.notes.append)
 

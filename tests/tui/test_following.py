@@ -102,10 +102,10 @@ def test_a_filter_keeps_its_old_events_in_the_list(capture):
 
 def test_a_filter_may_name_a_field_that_is_yet_to_come(capture):
     with navigate(capture.path, follow=True, filter_text="Last == yes") as ui:
-        assert "No event passes so far" in ui.text
+        assert "So far: unknown column or field" in ui.text
         flush(ui, capture, 99)
         ui.line_with("Long", "Last=yes")
-        assert "No event passes" not in ui.text
+        assert "So far" not in ui.text
 
 
 def test_another_view_follows_with_all_events(capture):

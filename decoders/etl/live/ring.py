@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 from typing import BinaryIO
 
 import numpy as np
@@ -13,7 +14,9 @@ from decoders.base.problems import Problem
 from decoders.etl.buffers import BUFFER, BufferHeader, find_buffers, parse_buffer_header
 from decoders.etl.copies import CopyFile
 from decoders.etl.layout import BUFFER_HEADER_SIZE, BUFFER_SEQUENCE, BUFFER_TIMESTAMP
+from decoders.etl.live.settling import Settling
 from decoders.etl.live.tail import Tail, read_at
+from decoders.etl.live.torn import looks_torn
 from decoders.etl.log_header import LogHeader
 
 MOST_COPIED_BYTES = 1 << 30
@@ -32,23 +35,35 @@ class _Read:
     padding: bytes
 
 
+@dataclass(frozen=True)
+class _Doubted:
+    """A buffer that may be unfinished."""
+
+    raw_header: bytes
+    before: bytes | None
+    settling: Settling
+
+
 class Ring(Tail):
-    """A slot is a buffer's place in the file. Windows fills them in turn, and starts again at slot 1."""
+    """A slot is a buffer's place in the file. Windows fills them in turn, and starts again at slot 1.
+
+    It writes one buffer at a time. So of a run of changed slots, only the last can be unfinished.
+    """
 
     copy_file: CopyFile
 
     def __init__(self, name: str, buffer_size: int, clock: Callable[[], float]) -> None:
         super().__init__(name, buffer_size, buffer_size, clock)
-        self.copy_file = CopyFile()
+        self.copy_file, self._clock = CopyFile(), clock
         self._read: dict[int, _Read] = {}
-        self._next_slot, self._looks = 1, 0
-        self._unfinished: list[int] = []
+        self._doubted: dict[int, _Doubted] = {}
+        self._last_slot = self._looks = 0
         self._saw_first_lap = False
-        self._missed = Problem("overwritten", 0)
+        self._missed: list[Problem] = []
 
     @property
     def problems(self) -> list[Problem]:
-        return [*self._problems, self._missed] if self._missed.count else self._problems
+        return [*self._problems, *self._missed]
 
     @property
     def is_overfull(self) -> bool:
@@ -58,42 +73,59 @@ class Ring(Tail):
         return True
 
     def take(self, file: BinaryIO, size: int, log: LogHeader) -> Array:
-        slots, is_first_look = size // self.buffer_size - 1, not self._looks
-        changed = self._changed(file, slots, is_sweep=log.is_closed or self._looks % _LOOKS_A_SWEEP == 0)
+        slots = size // self.buffer_size - 1
+        new = self._new_headers(file, slots, is_sweep=log.is_closed or self._looks % _LOOKS_A_SWEEP == 0)
+        if not self._looks:
+            self._saw_first_lap = not 0 < log.max_file_bytes < (len(new) + 2) * self.buffer_size
         self._looks += 1
-        if is_first_look:
-            self._saw_first_lap = not (log.max_file_bytes and self._is_full(len(changed), log))
-        is_joined_late = is_first_look and not self._saw_first_lap
-        is_all_new = not is_first_look and len(changed) == slots > 0 and self._is_full(slots, log)
-        is_lapped = is_all_new and self._has_gap(list(changed.values()))
-        if is_lapped:
-            self._missed = Problem("overwritten", self._missed.count + 1, "it went round between two looks")
-        # Windows writes one buffer at a time, so only the latest can be unfinished.
-        latest = list(changed)[-1:]
-        if changed and (is_lapped or is_joined_late):
-            latest = [max(reversed(changed), key=lambda slot: _word(changed[slot], BUFFER_TIMESTAMP))]
-        rows, self._unfinished = [], []
-        for slot, raw in changed.items():
-            data = read_at(file, slot * self.buffer_size, self.buffer_size)
-            header = parse_buffer_header(raw, self.buffer_size)
-            if not header or len(data) < header.filled or not data.startswith(raw):
-                continue
-            before = None if is_joined_late else self._before(slot)
-            if slot in latest and not self._settling.is_whole(
-                data, header.filled, before, is_final=log.is_closed
-            ):
-                self._unfinished = [slot]
-            elif read_at(file, slot * self.buffer_size, BUFFER_HEADER_SIZE) == raw:
-                rows.append(self._copy(slot, header, data[: header.filled], data[-1:]))
-        self._next_slot = latest[0] if latest else self._next_slot
-        self.is_waiting = bool(self._unfinished)
-        self.count += len(rows)
-        return np.array(rows, BUFFER)
+        # With no slot as it was, nothing says where the writer is, or what it wrote over.
+        is_lost = bool(new) and all(slot in new for slot in chain(self._doubted, self._read))
+        if is_lost and (self._read or self._doubted) and self._has_gap(new):
+            self._missed = [Problem("overwritten", 1, "perhaps: it went right round between two reads")]
+        ends = [slot for slot in new if slot % slots + 1 not in new]
+        if is_lost:
+            ends += [_latest(new, BUFFER_SEQUENCE), _latest(new, BUFFER_TIMESTAMP)]
+        earlier = {slot: each for slot, each in self._doubted.items() if slot not in new}
+        self._doubted = {} if new else earlier
+        for slot in ends:
+            self._doubt(slot, new[slot], None if is_lost else self._before(slot))
+        self._last_slot = ends[-1] if ends else self._last_slot
+        headers = {slot: each.raw_header for slot, each in earlier.items()}
+        headers |= sorted(new.items(), key=lambda item: (item[0] - self._last_slot - 1) % slots)
+        rows = [self._take_slot(file, slot, raw, log, is_lost) for slot, raw in headers.items()]
+        found = np.array(list(filter(None, rows)), BUFFER)
+        self.is_waiting = bool(self._doubted)
+        self.count += len(found)
+        return found
+
+    def _doubt(self, slot: int, raw: bytes, before: bytes | None) -> None:
+        self._doubted[slot] = _Doubted(raw, before, Settling(self._clock))
+
+    def _take_slot(
+        self, file: BinaryIO, slot: int, raw: bytes, log: LogHeader, is_lost: bool
+    ) -> tuple[int, ...] | None:
+        data = read_at(file, slot * self.buffer_size, self.buffer_size)
+        header = parse_buffer_header(raw, self.buffer_size)
+        # The header is written first, so one that stands vouches for all that was read before.
+        if not header or len(data) < header.filled or read_at(file, slot * self.buffer_size, len(raw)) != raw:
+            return None
+        filled, doubted = data[: header.filled], self._doubted.get(slot)
+        if not log.is_closed and (doubted or is_lost):
+            if looks_torn(filled, log):
+                self._doubt(slot, raw, doubted.before if doubted else None)
+                return None
+            if doubted and not doubted.settling.is_whole(data, header.filled, doubted.before, is_final=False):
+                return None
+        self._doubted.pop(slot, None)
+        return self._copy(slot, header, filled, data[-1:])
 
     def take_rest(self, file: BinaryIO, size: int, log: LogHeader) -> Array:
         self._problems = find_buffers(file, size, log, self.name)[1]
-        if self._saw_first_lap and not self._problems:
-            self._missed = Problem("overwritten", max(log.buffers_written - self.count, 0))
+        if self._saw_first_lap and not self._problems and log.buffers_written >= self.count:
+            missed = log.buffers_written - self.count
+            self._missed = [Problem("overwritten", 1, f"{missed:,} of {log.buffers_written:,}")] * (
+                missed > 0
+            )
         return np.zeros(0, BUFFER)
 
     def drop_overwritten(self) -> Array:
@@ -105,28 +137,25 @@ class Ring(Tail):
         ]
         return np.array(rows, BUFFER)
 
-    def _changed(self, file: BinaryIO, slots: int, *, is_sweep: bool) -> dict[int, bytes]:
-        """The headers that are new, by slot, in the order of their writing."""
-        ahead = range(slots if is_sweep else min(slots, _SLOTS_A_LOOK))
-        # The slot that was written last comes last, unless it was left unfinished.
-        first = self._next_slot - (not self._read or bool(self._unfinished))
-        changed = {}
-        for slot in ((first + step) % slots + 1 for step in ahead):
+    def _new_headers(self, file: BinaryIO, slots: int, *, is_sweep: bool) -> dict[int, bytes]:
+        """By slot, from the one after the last that was written."""
+        found = {}
+        for step in range(slots if is_sweep else min(slots, _SLOTS_A_LOOK)):
+            slot = (self._last_slot + step) % slots + 1
             raw = read_at(file, slot * self.buffer_size, BUFFER_HEADER_SIZE)
-            is_new = slot not in self._read or raw != self._read[slot].raw_header
-            if is_new and (header := parse_buffer_header(raw, self.buffer_size)) and not header.compressed:
-                changed[slot] = raw
-        return changed
+            known = self._doubted.get(slot) or self._read.get(slot)
+            if known and raw == known.raw_header:
+                continue
+            if (header := parse_buffer_header(raw, self.buffer_size)) and not header.compressed:
+                found[slot] = raw
+        return found
 
-    def _is_full(self, slots: int, log: LogHeader) -> bool:
-        return (slots + 2) * self.buffer_size > log.max_file_bytes
-
-    def _has_gap(self, raw_headers: list[bytes]) -> bool:
-        """Whether these are not simply the next lap."""
-        stamps = [_word(raw, BUFFER_TIMESTAMP) for raw in raw_headers]
+    def _has_gap(self, new: dict[int, bytes]) -> bool:
+        """Whether these are more than just the next lap."""
+        stamps = [_word(raw, BUFFER_TIMESTAMP) for raw in new.values()]
         last_read = max((_word(each.raw_header, BUFFER_SEQUENCE) for each in self._read.values()), default=0)
-        first_new = min(_word(raw, BUFFER_SEQUENCE) for raw in raw_headers)
-        return stamps != sorted(stamps) or first_new > last_read + 1
+        first_new = min(_word(raw, BUFFER_SEQUENCE) for raw in new.values())
+        return bool(self._doubted) or stamps != sorted(stamps) or first_new > last_read + 1
 
     def _before(self, slot: int) -> bytes:
         if not (old := self._read.get(slot)):
@@ -139,6 +168,10 @@ class Ring(Tail):
         self._next_start += (len(data) + 7) & ~7
         self._read[slot] = _Read(data[:BUFFER_HEADER_SIZE], header, start, padding)
         return (slot * self.buffer_size, len(data), len(data), start, 0, header.cpu, False, False)
+
+
+def _latest(headers: dict[int, bytes], field_at: int) -> int:
+    return max(reversed(headers), key=lambda slot: _word(headers[slot], field_at))
 
 
 def _word(raw_header: bytes, at: int) -> int:
