@@ -91,7 +91,9 @@ class Ring(Tail):
             self._doubt(slot, new[slot], None if is_lost else self._before(slot))
         self._last_slot = ends[-1] if ends else self._last_slot
         headers = {slot: each.raw_header for slot, each in earlier.items()}
-        headers |= sorted(new.items(), key=lambda item: (item[0] - self._last_slot - 1) % slots)
+        # In the order of writing. The first look keeps the file's, where the scan sees that it wrapped.
+        oldest = self._last_slot + 1 if self._looks > 1 else 1
+        headers |= sorted(new.items(), key=lambda item: (item[0] - oldest) % slots)
         rows = [self._take_slot(file, slot, raw, log, is_lost) for slot, raw in headers.items()]
         found = np.array(list(filter(None, rows)), BUFFER)
         self.is_waiting = bool(self._doubted)
