@@ -1,9 +1,6 @@
 """How a command is declared: beside its code stand its help and its examples, which tests and docs reuse."""
 
-import errno
 import inspect
-import os
-import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, TypeVar
@@ -12,6 +9,7 @@ import typer
 
 from navigator.base.version import VERSION
 from navigator.cli.call import Call
+from navigator.cli.pipes import until_the_reader_leaves
 
 F = TypeVar("F", bound=Callable[..., None])
 
@@ -99,14 +97,8 @@ def command(name: str, *examples: str, hidden: bool = False, traces: Any = None)
 
         def run(**arguments: Any) -> None:
             calls = [Call(**{item.name: arguments.pop(item.name) for item in shared})] if takes_call else []
-            try:
+            with until_the_reader_leaves():
                 function(*calls, **arguments)
-                sys.stdout.flush()
-            except OSError as error:
-                # The reader has had enough, as with `| head`. Windows reports that as EINVAL.
-                if error.errno not in (errno.EPIPE, errno.EINVAL) or error.filename:
-                    raise
-                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
         # The traces come last among the arguments, since they take all that is left.
         arguments = [item for item in own[takes_call:] if _is_argument(item)]

@@ -4,7 +4,7 @@ import errno
 import select
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from itertools import groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -19,6 +19,7 @@ from navigator.cli.app import command
 from navigator.cli.call import Call, Limit, TableFormat
 from navigator.cli.commands.navigate import Force
 from navigator.cli.output import note_limit, progress_bar, say_rows, warn
+from navigator.cli.pipes import until_the_reader_leaves
 from navigator.inputs.request import Request
 
 if TYPE_CHECKING:
@@ -91,7 +92,8 @@ def batch(
         progress = bar.enter_context(progress_bar())
         job = Batch(request, run, call.text, workers, progress)
         for_people = not output and format in (None, TableFormat.table)
-        watched = progress if output else _until_the_pipe_closes(progress)
+        is_gate = bool(job.run.baseline and job.run.baseline.threshold is not None)
+        watched = progress if output or is_gate else _until_the_pipe_closes(progress)
         with job.running(watched, for_people=for_people, limit=limit) as results:
             if output:
                 formats.write_file(results, output, overwrite=force)
@@ -100,9 +102,13 @@ def batch(
                 bar.close()
                 _print(job, finished, format, page_rows=None)
             else:
-                _print(job, results, format, page_rows=formats.PAGE_ROWS)
-    sys.stdout.flush()
-    _say_the_rest(job, output, limit)
+                with until_the_reader_leaves() if is_gate else nullcontext():
+                    _print(job, results, format, page_rows=formats.PAGE_ROWS)
+                for _ in results:  # A gate judges every trace, whether or not anybody reads on.
+                    pass
+    with until_the_reader_leaves():
+        sys.stdout.flush()
+        _say_the_rest(job, output, limit)
     if job.failed or job.over_the_gate:
         raise typer.Exit(1 if job.failed else GATE_EXIT_CODE)
 

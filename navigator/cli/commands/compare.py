@@ -4,6 +4,7 @@ import sys
 import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +17,7 @@ from navigator.base.units import counted
 from navigator.cli.app import command
 from navigator.cli.call import Call, Count, Format, Limit, TableFormat
 from navigator.cli.output import aligned_line, encodable, note_limit, progress_bar, say, warn, write_frames
+from navigator.cli.pipes import until_the_reader_leaves
 from navigator.cli.table_options import as_given, option_type
 from navigator.compare import GATE_EXIT_CODE, Measures, failing, measure, parse_threshold, phrases
 from navigator.compare.change import SIDES, Change
@@ -77,22 +79,27 @@ def compare(
     comparison = Comparison.of(*map(_measured, SIDES, sides))
     ranked = comparison.rows()
     rows = ranked.sorted_by(keys) if keys else ranked
-    if count:
-        say(str(len(rows)))
-    elif format == "table":
-        order = range(len(rows)) if rows.order is None else rows.order.tolist()
-        _say_for_people(comparison, [comparison.changes[at] for at in order], show_all, limit)
-    else:
-        write_frames(rows.batches(rows.for_scripts, limit), rows.for_scripts, format)
-        note_limit(limit, len(rows))
-    call.tell(rows.notes if format == "table" and not count else rows.remarks)
-    if threshold is not None and call.text and not len(rows):
+    # The exit code of a gate must not depend on whether anybody reads on.
+    with until_the_reader_leaves():
+        if count:
+            say(str(len(rows)))
+        elif format == "table":
+            order = range(len(rows)) if rows.order is None else rows.order.tolist()
+            _say_for_people(comparison, [comparison.changes[at] for at in order], show_all, limit)
+        else:
+            write_frames(rows.batches(rows.for_scripts, limit), rows.for_scripts, format)
+            note_limit(limit, len(rows))
+    with until_the_reader_leaves():
+        call.tell(rows.notes if format == "table" and not count else rows.remarks)
+    if threshold is None:
+        return
+    if call.text and not len(rows):
         raise UsageError("the filter leaves nothing to compare, so --fail-over would pass whatever happened")
-    if threshold is not None:
-        is_failing = failing(ranked.frame(), threshold)
-        _gate(
-            [change for change, fails in zip(comparison.changes, is_failing, strict=True) if fails], threshold
-        )
+    failures = list(compress(comparison.changes, failing(ranked.frame(), threshold)))
+    with until_the_reader_leaves():
+        _say_failures(failures, threshold)
+    if failures:
+        raise typer.Exit(GATE_EXIT_CODE)
 
 
 def _measured(name: str, side: Call) -> Measures:
@@ -105,8 +112,9 @@ def _measured(name: str, side: Call) -> Measures:
         except FilterError:
             warn(f"the filter does not fit the trace {name}, {model.title}")
             raise
-    for text in model.warnings:
-        warn(f"warning: {name}: {text}")
+    with until_the_reader_leaves():
+        for text in model.warnings:
+            warn(f"warning: {name}: {text}")
     model.close()
     return measures
 
@@ -156,15 +164,13 @@ def _table_lines(changes: Sequence[Change]) -> list[str]:
     return lines
 
 
-def _gate(failures: list[Change], threshold: float) -> None:
+def _say_failures(failures: list[Change], threshold: float) -> None:
     if threshold < LEAST_CHANGE_PERCENT:
         warn(f"a change of less than {LEAST_CHANGE_PERCENT:g}% is never called, whatever --fail-over says")
     if not failures:
         return
-    sys.stdout.flush()
     warn(f"worse by more than {threshold:g}%, in {counted(len(failures), 'row')}:")
     for change in failures[:_NAMED_FAILURES]:
         warn(f"  {phrases.full_name(change)}: {phrases.figure_text(change)}")
     if failures[_NAMED_FAILURES:]:
         warn(f"  and {len(failures) - _NAMED_FAILURES:,} more")
-    raise typer.Exit(GATE_EXIT_CODE)

@@ -1,0 +1,25 @@
+"""Output whose reader may stop early, as `| head` does."""
+
+import errno
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def until_the_reader_leaves() -> Iterator[None]:
+    """A closed pipe ends the block quietly, and what is printed to it afterwards goes nowhere."""
+    try:
+        yield
+        sys.stdout.flush()
+    except OSError as error:
+        # Windows reports a closed pipe as EINVAL.
+        if error.errno not in (errno.EPIPE, errno.EINVAL) or error.filename:
+            raise
+        nowhere = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(nowhere, sys.stdout.fileno())
+        try:
+            sys.stderr.flush()
+        except OSError:  # It is the same pipe, as with `2>&1`.
+            os.dup2(nowhere, sys.stderr.fileno())
