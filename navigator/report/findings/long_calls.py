@@ -33,7 +33,19 @@ def find(subject: Subject) -> list[Finding]:
         _finding(subject, Calls.numbered(model, calls.numbers[at]), names[key // 2])
         for key, at in groups(2 * modules + calls.is_isr)
     ]
+    if not found:
+        subject.notes.extend(_guideline_note(subject))
     return sorted(found, key=lambda finding: -finding.held_ns)
+
+
+def _guideline_note(subject: Subject) -> list[str]:
+    """`dpcisr` marks such calls, which would seem to contradict that none is long."""
+    if not (count := int(Calls.of(subject.model, subject.selection.events, None).is_long.sum())):
+        return []
+    return [
+        f"A DPC counts as long from {DPC_NS / 1e6:g} ms, and an ISR from {ISR_NS / 1e3:g} µs. The lower "
+        f"guidelines behind over_limit, 100 µs and 25 µs, were passed by {counted(count, 'call')}."
+    ]
 
 
 def _finding(subject: Subject, calls: Calls, module: str) -> Finding:
