@@ -21,7 +21,7 @@ TOTAL = "(all)"
 UNNAMED = "(unnamed)"
 """All that the trace has no name for. Another trace may name more or less of it, so it is never judged."""
 StepTimes: TypeAlias = Mapping[int, Mapping[str, float]]
-"""By percentile: the mean time that the spans around it spent in each step."""
+"""By percentile: the mean time that the spans around it spent in each step. Zero stands for all spans."""
 
 
 class Sums(Enum):
@@ -49,12 +49,18 @@ class Metric:
     unit: str
     more: More
     percentile: int = 0
-    """Of the durations. Zero for a rate."""
+    """Of the durations. Zero for their mean, and for a rate."""
     sums: Sums = Sums.SAMPLES
+
+    @property
+    def is_rate(self) -> bool:
+        return self.unit.endswith("/s")
 
 
 P50 = Metric("p50_ns", "p50", "ns", More.COSTS, percentile=50)
 P99 = Metric("p99_ns", "p99", "ns", More.COSTS, percentile=99)
+MEAN = Metric("mean_ns", "mean", "ns", More.COSTS)
+DURATIONS = (P50, P99, MEAN)
 RATE = Metric("per_second", "rate", "1/s", More.NEUTRAL)
 FAILURE_RATE = Metric("per_second", "rate", "1/s", More.FAILS, sums=Sums.AMOUNTS)
 TIME = Metric("ns_per_second", "time", "ns/s", More.COSTS, sums=Sums.DURATIONS)
@@ -70,6 +76,7 @@ class Samples:
     key: Array
     """A position in `keys`."""
     time_ns: Array
+    """When it began."""
     events: Callable[[Array], Array]
     """The events of the samples at these ascending positions."""
     duration_ns: Array | None = None
@@ -119,6 +126,8 @@ class Area:
     """A lost event joins the steps on either side of it, for one, into a step that seems new."""
     fills_time_of: Callable[[Key], tuple[str, Key] | None] = lambda _: None
     """An area and a key there. Time that only fills what that row leaves free is neither worse nor better."""
+    counts_attempts: bool = False
+    """Whether every attempt is a sample, and only a failed one has an amount."""
     measured_by: Sequence[str] = ()
     """Sources that change what the figures mean. Both traces must have them, or neither."""
 

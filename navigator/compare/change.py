@@ -5,12 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import StrEnum
 
-from navigator.compare.area import Area, Key, Metric, More
+import numpy as np
+
+from navigator.compare.area import UNNAMED, Area, Key, Metric, More
 from navigator.compare.measures import AreaMeasures, Item, Measures
-from navigator.compare.summaries import Rate
+from navigator.compare.summaries import BLOCKS, Rate
 
 SIDES = ("before", "after")
-_NO_RATE = Rate(0.0, 0.0, 0)
+_NO_RATE = Rate(0.0, 0.0, 0.0, 0, 0, np.zeros(BLOCKS, np.float32))
+LARGE_CHANGE_PERCENT = 20
+"""From this on, a difference that is not called is unclear, and never passes for no change."""
 
 
 class Verdict(StrEnum):
@@ -29,6 +33,7 @@ class Support(StrEnum):
     SPREAD = "within spread"
     FEW = "too few"
     LOST = "lost events"
+    PARTIAL = "partial trace"
     MIX = "other mix"
 
 
@@ -43,19 +48,23 @@ class Side:
         return self.item.count if self.item else 0
 
     def samples(self, metric: Metric) -> int:
-        if not metric.percentile:
+        if metric.is_rate:
             return self.count
         return self.item.durations.count if self.item and self.item.durations else 0
 
     def rate(self, metric: Metric) -> Rate:
         return self.item.rates[metric.sums] if self.item else _NO_RATE
 
+    def total(self, metric: Metric) -> int:
+        """What a rate adds up to."""
+        return round(self.rate(metric).per_second * self.area.length_ns / 1e9)
+
     def value(self, metric: Metric) -> float | None:
-        if not metric.percentile:
+        if metric.is_rate:
             return self.rate(metric).per_second if self.item or metric.more is More.FAILS else None
-        return (
-            self.item.durations.percentiles[metric.percentile] if self.item and self.item.durations else None
-        )
+        if not (self.item and (durations := self.item.durations)):
+            return None
+        return durations.percentiles[metric.percentile] if metric.percentile else durations.mean
 
 
 @dataclass(eq=False)
@@ -96,3 +105,31 @@ class Change:
     @property
     def is_clear(self) -> bool:
         return self.support is Support.CLEAR
+
+    @property
+    def is_from_none(self) -> bool:
+        """Whether only one trace has these failures."""
+        return (
+            self.metric.more is More.FAILS
+            and not self.low_value
+            and bool(self.high_value or not self.low.item)
+        )
+
+    @property
+    def is_unclear(self) -> bool:
+        """Whether the figures are far apart, though that is not called a change."""
+        if self.support in (Support.CLEAR, Support.SMALL) or self.before is None or self.after is None:
+            return False
+        is_large = 100 * (self.high_value - self.low_value) > LARGE_CHANGE_PERCENT * self.low_value
+        return is_large and not self.is_within_ticks
+
+    @property
+    def is_within_ticks(self) -> bool:
+        """Each of two durations may be off by a tick of its clock."""
+        error_ns = 0 if self.metric.is_rate else sum(side.measures.tick_ns for side in self.sides)
+        return self.high_value - self.low_value <= error_ns
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether more of it would be worse."""
+        return self.metric.more is not More.NEUTRAL and not any(UNNAMED in part for part in self.key)

@@ -40,7 +40,7 @@ def _find_step(change: Change) -> bool:
     """The step in which the spans around this percentile gained or lost the most."""
     if not (change.low.item and change.low.item.steps and change.high.item and change.high.item.steps):
         return False
-    if not change.metric.percentile:
+    if change.metric.is_rate:
         return False
     low, high = (steps[change.metric.percentile] for steps in (change.low.item.steps, change.high.item.steps))
     growth = {name: ns - low.get(name, 0) for name, ns in high.items()}

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from navigator.compare.area import UNNAMED, More
+from collections import defaultdict
+
+from navigator.compare.area import MEAN
 from navigator.compare.change import Change, Side, Support, Verdict
 from navigator.compare.recording import SLICE
-from navigator.compare.significance import is_far_off, keeps_failing, percentile_chance, rate_chance
+from navigator.compare.significance import percentile_chance
+from navigator.compare.spread import is_beyond_range, is_beyond_spread
 
 LEAST_CHANGE_PERCENT = 5.0
 """Runs differ by about this much for reasons that neither of them shows, such as the CPU's temperature."""
@@ -19,8 +22,11 @@ _OTHER_MIX = 1.05
 """A step's share of its journeys counts as another from this ratio on."""
 
 
-def judge(changes: list[Change]) -> None:
-    """Takes all of a comparison, since each test is the stricter the more there are."""
+def judged(changes: list[Change]) -> list[Change]:
+    """Takes all of a comparison, since each test is the stricter the more there are.
+
+    A mean stays only where it tells more than the percentiles of its row.
+    """
     tested = []
     for change in changes:
         if change.before is None or change.after is None:
@@ -33,8 +39,10 @@ def judge(changes: list[Change]) -> None:
     for change in tested:
         if _is_small(change):
             change.support = Support.SMALL
-        elif not _is_beyond_spread(change, most_chance):
+        elif not is_beyond_spread(change, most_chance):
             change.support = Support.FEW if _has_too_few_bursts(change) else Support.SPREAD
+        elif change.metric.is_rate and _lacks_events(change.low, change.high):
+            change.support = Support.PARTIAL
         elif _losses_explain(change):
             change.support = Support.LOST
         elif _mix_explains(change, most_chance):
@@ -43,13 +51,31 @@ def judge(changes: list[Change]) -> None:
             change.support = Support.CLEAR
             if not _is_neutral(change):
                 change.verdict = Verdict.WORSE if change.has_risen else Verdict.BETTER
+    percentiles = defaultdict(list)
     for change in changes:
-        if change.metric.more is More.FAILS and not change.low.item and change.verdict is Verdict.SAME:
+        if change.is_from_none and change.verdict is Verdict.SAME:
             change.verdict = Verdict.NEW if change.has_risen else Verdict.GONE
+        if change.metric.percentile:
+            percentiles[change.area.name, change.key].append(change)
+    return [
+        change
+        for change in changes
+        if change.metric != MEAN or _tells_more(change, percentiles[change.area.name, change.key])
+    ]
+
+
+def _tells_more(mean: Change, percentiles: list[Change]) -> bool:
+    """Whether no percentile moved half as far the same way, and as surely."""
+    return (mean.is_clear or mean.is_unclear) and not any(
+        each.has_risen == mean.has_risen
+        and (each.is_clear or (each.is_unclear and not mean.is_clear))
+        and 2 * abs(each.percent or 0) >= abs(mean.percent or 0)
+        for each in percentiles
+    )
 
 
 def _is_neutral(change: Change) -> bool:
-    if change.metric.more is More.NEUTRAL or any(UNNAMED in part for part in change.key):
+    if not change.is_judged:
         return True
     if not (filled := change.area.fills_time_of(change.item.key)):
         return False
@@ -68,7 +94,9 @@ def _judge_one_sided(change: Change) -> None:
     expected = having.count * min(lacking.area.length_ns / having.area.length_ns, 1)
     lost = lacking.measures.lost_events + having.measures.lost_events * change.area.losses_add_rows
     is_long = having.area.is_continuous and change.high_value >= _BUSY_NS_PER_SECOND
-    if expected <= lost or _lacks_events(lacking, having):
+    if _lacks_events(lacking, having):
+        change.support = Support.PARTIAL
+    elif expected <= lost:
         change.support = Support.LOST
     else:
         change.support = Support.CLEAR if expected >= _LEAST_SAMPLES[0] or is_long else Support.FEW
@@ -84,14 +112,14 @@ def _has_too_few(change: Change) -> bool:
     metric, counts = change.metric, [side.samples(change.metric) for side in change.sides]
     if change.high.area.is_continuous:
         return False
-    return (min(counts) if metric.percentile else max(counts)) < _LEAST_SAMPLES[metric.percentile]
+    return (max(counts) if metric.is_rate else min(counts)) < _LEAST_SAMPLES[metric.percentile]
 
 
 def _has_too_few_bursts(change: Change) -> bool:
     """Whether a rise that the spread explains is the work of a burst or two."""
     metric, item = change.metric, change.high.item
-    if not metric.percentile:
-        return change.high.rate(metric).bursts < _LEAST_SAMPLES[0]
+    if metric.is_rate:
+        return change.is_from_none or change.high.rate(metric).bursts < _LEAST_SAMPLES[0]
     assert item and item.durations
     bursts = item.durations.bursts[item.durations.cuts.searchsorted(change.high_value)]
     return change.high_value >= 2 * change.low_value and bool(bursts < _LEAST_SAMPLES[0])
@@ -99,48 +127,33 @@ def _has_too_few_bursts(change: Change) -> bool:
 
 def _is_small(change: Change) -> bool:
     difference = change.high_value - change.low_value
-    tick_ns = max(side.measures.tick_ns for side in change.sides) if change.metric.percentile else 0
-    return difference <= tick_ns or 100 * difference < LEAST_CHANGE_PERCENT * (change.before or 0)
-
-
-def _is_beyond_spread(change: Change, most_chance: float) -> bool:
-    metric, low, high = change.metric, change.low, change.high
-    if metric.percentile:
-        assert low.item and low.item.durations and high.item and high.item.durations
-        arguments = low.item.durations, high.item.durations, metric.percentile
-        return is_far_off(*arguments) or percentile_chance(*arguments) <= most_chance
-    if (
-        metric.more is More.FAILS
-        and not low.item
-        and keeps_failing(high.rate(metric), high.area.length_ns, low.area.length_ns)
-    ):
-        return True
-    return (
-        rate_chance(low.rate(metric), low.area.length_ns, high.rate(metric), high.area.length_ns)
-        <= most_chance
-    )
+    return change.is_within_ticks or 100 * difference < LEAST_CHANGE_PERCENT * (change.before or 0)
 
 
 def _mix_explains(change: Change, most_chance: float) -> bool:
     """A step's percentiles move if other journeys take it than before, though none of them is slower."""
     low, high = change.low.item, change.high.item
-    if not (change.metric.percentile and low and low.durations and high and high.durations):
+    if change.metric.is_rate or not (low and low.durations and high and high.durations):
         return False
     surplus = high.share / low.share
     if 1 / _OTHER_MIX < surplus < _OTHER_MIX or change.high_value >= 2 * low.durations.cuts[-1]:
         return False
+    if change.metric == MEAN:
+        return not is_beyond_range(change, most_chance)
     return percentile_chance(low.durations, high.durations, change.metric.percentile, surplus) > most_chance
 
 
 def _losses_explain(change: Change) -> bool:
     """Any of the lost events may have been this row's."""
     low, high = change.low, change.high
-    if change.metric.percentile:
-        # A guess pairs the halves that are left, and so makes one long span of two.
-        slow = high.samples(change.metric) * (100 - change.metric.percentile) / 100
+    if not change.metric.is_rate:
+        # A guess pairs the halves that are left, and so makes one long span of two. One can move a mean.
+        percentile = change.metric.percentile
+        slow = high.samples(change.metric) * (100 - percentile) / 100 if percentile else 1
         return bool(high.item and high.item.is_assumed) and slow <= high.measures.lost_events
-    if _lacks_events(low, high):
-        return True
+    if change.area.counts_attempts:
+        # Each may have been a Stop.
+        return high.total(change.metric) - low.total(change.metric) <= 2 * high.measures.lost_events
     missing = high.count * low.area.length_ns / high.area.length_ns - low.count
     # What the losses leave unexplained must be a change by itself.
     explained = min(low.measures.lost_events, max(missing, 0)) / (low.count + missing)

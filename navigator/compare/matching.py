@@ -75,7 +75,11 @@ def _matched(area: Area, both: tuple[Measures, Measures], is_reshaped: bool, gap
             gaps.unrecorded[other].append(name)
         if lacking or key in left_out:
             continue
-        if is_shared:
+        if area.counts_attempts:
+            metrics = [
+                each for each in area.metrics if is_shared and (before.value(each) or after.value(each))
+            ]
+        elif is_shared:
             metrics = [each for each in area.metrics if before.samples(each) and after.samples(each)]
         elif is_reshaped:
             metrics = []

@@ -11,6 +11,7 @@ import numpy as np
 from decoders.base.arrays import Array, distinct, groups
 from navigator.compare.area import TOTAL, Area, Key, More, Samples, StepTimes, Sums, all_areas
 from navigator.compare.recording import (
+    BODY_SHARE,
     lost_events,
     measured_stretch,
     overlap,
@@ -20,6 +21,7 @@ from navigator.compare.recording import (
 )
 from navigator.compare.summaries import Distribution, Rate, distribution_of, rates_of
 from navigator.query import Selection
+from navigator.report.phrases import moment
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,7 @@ def matching_key(key: Key) -> Key:
 def measure(selection: Selection) -> Measures:
     """Summarises every area of the selected part of a trace."""
     model, window = selection.model, measured_stretch(selection)
+    whole = measured_stretch(selection, with_strays=True)
     _ = selection.events
     # The other tables would add, for `name == TxPacket`, that no process has that name.
     remarks, found = list(selection.notes), {}
@@ -78,9 +81,14 @@ def measure(selection: Selection) -> Measures:
     for number, area in enumerate(all_areas().values()):
         selection.progress(f"Measuring {area.about}", number / len(all_areas()))
         if (samples := area.samples(selection)) is not None:
-            found[area.name] = _measured(area, samples, overlap(window, samples.window))
+            own = overlap(whole, samples.window) if samples.window else window
+            found[area.name] = _measured(area, samples, own)
             remarks += samples.remarks
     del selection.notes[noted:]
+    if window[1] - window[0] < BODY_SHARE * (whole[1] - whole[0]):
+        remarks.append(
+            f"rates are of {moment(window[0])} to {moment(window[1])}, since only stray events lie outside"
+        )
     return Measures(
         model.title,
         found,
@@ -128,7 +136,7 @@ def _measured(area: Area, samples: Samples, window: tuple[int, int]) -> AreaMeas
     items = _items(area, samples, list(spelled.values()), merged[samples.key], window)
     if area.has_total and items:
         needs = tuple(dict.fromkeys(need for item in items for need in item.needs))
-        total = replace(area, metrics=[metric for metric in area.metrics if not metric.percentile])
+        total = replace(area, metrics=[metric for metric in area.metrics if metric.is_rate])
         whole = replace(samples, needs=lambda _: needs)
         items += _items(total, whole, [(TOTAL,)], np.zeros(len(samples.key), np.int64), window)
     left_out = frozenset(map(matching_key, samples.left_out))
@@ -151,7 +159,7 @@ def _items(area: Area, samples: Samples, keys: list[Key], key: Array, window: tu
     # A failure counts even in the ragged end of a trace, which is where a crash leaves it.
     fails = any(metric.more is More.FAILS for metric in area.metrics)
     time_ns, rates = np.clip(samples.time_ns, *window) if fails else samples.time_ns, {}
-    for sums in {metric.sums for metric in area.metrics if not metric.percentile}:
+    for sums in {metric.sums for metric in area.metrics if metric.is_rate}:
         values = weights.get(sums)
         values = np.ones(len(key), np.int8) if values is None else np.maximum(values, 0)
         rates[sums] = rates_of(

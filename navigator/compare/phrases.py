@@ -6,19 +6,34 @@ from collections import Counter
 from collections.abc import Sequence
 
 from navigator.base.units import counted, duration_text
-from navigator.compare.area import Metric
+from navigator.compare.area import P99, Key, Metric
 from navigator.compare.change import Change, Support, Verdict
-from navigator.compare.ranking import is_notable
+from navigator.compare.ranking import is_notable, is_suspect
 
 TITLES = ("verdict", "name", "metric", "before", "after", "change")
-_LARGE_FACTOR = 3
+_NAMED_SUSPECTS, _ALARMING_FACTOR = 3, 2
+_UNCALLED = {
+    Support.FEW: ("too few", "with too few samples"),
+    Support.LOST: ("lost", "hidden by lost events"),
+    Support.PARTIAL: ("partial", "hidden by a partial trace"),
+    Support.MIX: ("mix", "with another mix of journeys"),
+}
+"""In a row, and in the tally."""
+_DOUBTS = {
+    Support.SPREAD: "uneven samples",
+    Support.FEW: "too few samples",
+    Support.LOST: "lost events",
+    Support.PARTIAL: "a partial trace",
+    Support.MIX: "another mix of journeys",
+}
 _SUPPORTS = {
     Support.CLEAR: "The difference is beyond the samples' spread.",
     Support.SMALL: "The difference is too small to count.",
-    Support.SPREAD: "The samples' spread explains the difference.",
+    Support.SPREAD: "The samples are too uneven to tell the difference from chance.",
     Support.FEW: "That is too few, or in too few bursts, to tell.",
     Support.MIX: "Other journeys take this step than before, which could explain the difference.",
     Support.LOST: "Lost events could explain the difference.",
+    Support.PARTIAL: "The trace with less is a slice or is cut short, which could explain the difference.",
 }
 
 
@@ -37,6 +52,8 @@ def change_text(change: Change) -> str:
     percent = change.percent
     if percent is None:
         return ""
+    if 0 < abs(percent) < 0.05:
+        return "0%"
     if percent >= 900:
         return f"×{percent / 100 + 1:,.0f}"
     return f"{percent:+.{int(0 < abs(percent) < 10 or -100 < percent < -99)}f}%" if percent else "0%"
@@ -48,7 +65,9 @@ def verdict_text(change: Change) -> str:
         return change.verdict.value
     if change.is_clear:
         return "more" if change.has_risen else "less"
-    return {Support.FEW: "too few", Support.LOST: "lost", Support.MIX: "mix"}.get(change.support, "same")
+    if change.support in _UNCALLED:
+        return _UNCALLED[change.support][0]
+    return "unclear" if change.is_unclear else "same"
 
 
 def full_name(change: Change) -> str:
@@ -79,41 +98,63 @@ def headline(changes: Sequence[Change]) -> str:
         return f"Worse: {full_name(first)}, {figure_text(first)}."
     if not changes:
         return "Nothing was compared."
+    if suspects := _suspects(changes):
+        named = f", but this may be: {_suspect_text(suspects[0])}" if _is_alarming(suspects[0]) else ""
+        return f"Nothing is clearly worse{named}."
     is_thin = 2 * sum(change.support is Support.FEW for change in changes) > len(changes)
-    found = "Nothing is worse" if any(map(is_notable, changes)) else "No change"
+    differs = any(is_notable(change) or change.is_unclear for change in changes)
+    found = "Nothing is worse" if differs else "No change"
     return f"{found}, but most figures have too few samples to tell." if is_thin else f"{found}."
 
 
 def tally(changes: Sequence[Change]) -> str:
     """Such as `2 worse, 1 new, 120 unchanged, 12 with too few samples`."""
-    unclear = {Support.FEW: "with too few samples", Support.LOST: "hidden by lost events"}
     counts = Counter(
-        verdict_text(change) if is_notable(change) else unclear.get(change.support, "unchanged")
+        _UNCALLED[change.support][1]
+        if change.support in _UNCALLED and not is_notable(change)
+        else verdict_text(change).replace("same", "unchanged")
         for change in changes
     )
-    order = ("worse", "better", "new", "gone", "more", "less", "unchanged", *unclear.values())
+    called = ("worse", "better", "new", "gone", "more", "less")
+    order = (*called, "unclear", "unchanged", *(words for _, words in _UNCALLED.values()))
     return ", ".join(f"{counts[word]:,} {word}" for word in order if counts[word])
 
 
+def _suspects(changes: Sequence[Change]) -> list[Change]:
+    """One for each row that is not worse already. The alarming come first."""
+    worse = {(change.area.name, change.key) for change in changes if change.verdict is Verdict.WORSE}
+    found: dict[tuple[str, Key], Change] = {}
+    for change in sorted(filter(is_suspect, changes), key=_is_alarming, reverse=True):
+        found.setdefault((change.area.name, change.key), change)
+    return [change for row, change in found.items() if row not in worse]
+
+
+def _is_alarming(change: Change) -> bool:
+    """The p99 of a few samples is their maximum, which a longer trace raises by itself."""
+    is_maximum = change.metric == P99 and change.low.samples(P99) < min(100, change.high.samples(P99) / 2)
+    return change.high_value >= _ALARMING_FACTOR * change.low_value and not is_maximum
+
+
+def _suspect_text(change: Change) -> str:
+    return f"{full_name(change)}, {figure_text(change)}, with {_DOUBTS[change.support]}"
+
+
 def suspicion(changes: Sequence[Change]) -> list[str]:
-    """A remark on the large rise of a duration that matters most among those with too few samples."""
-    for change in changes:
-        is_large = change.high_value >= _LARGE_FACTOR * change.low_value > 0
-        # The p99 of a few samples is their maximum, which a longer trace raises by itself.
-        is_steady = change.metric.percentile == 50 or (
-            change.metric.percentile and change.low.samples(change.metric) >= 100
-        )
-        if change.support is Support.FEW and change.has_risen and is_steady and is_large:
-            return [
-                f"too few samples to tell, so trace for longer: {full_name(change)}, {figure_text(change)}"
-            ]
-    return []
+    """A remark on the large rises that are not called."""
+    if not (suspects := _suspects(changes)):
+        return []
+    named = "; ".join(map(_suspect_text, suspects[:_NAMED_SUSPECTS]))
+    more = f"; and {len(suspects) - _NAMED_SUSPECTS:,} more" * (len(suspects) > _NAMED_SUSPECTS)
+    return [f"may be worse, though these traces cannot tell: {named}{more}"]
 
 
 def details(change: Change) -> str:
     """What a row rests on, in whole sentences."""
     before, after = (side.samples(change.metric) for side in change.sides)
     parts = [f"{counted(before, 'sample')} before, {after:,} after."]
+    if change.area.counts_attempts:
+        failed_before, failed_after = (side.total(change.metric) for side in change.sides)
+        parts = [f"{failed_before:,} of {before:,} before, {failed_after:,} of {after:,} after."]
     if change.verdict not in (Verdict.NEW, Verdict.GONE) or not change.is_clear:
         parts.append(_SUPPORTS[change.support])
     if change.explains:

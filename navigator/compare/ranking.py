@@ -28,8 +28,13 @@ def ranked(changes: list[Change], steps: Mapping[Change, Change]) -> list[Change
     )
 
 
-def _group(change: Change) -> tuple[bool, bool]:
-    return change.verdict is not Verdict.WORSE, not is_notable(change)
+def _group(change: Change) -> tuple[bool, ...]:
+    return change.verdict is not Verdict.WORSE, not is_notable(change), not is_suspect(change)
+
+
+def is_suspect(change: Change) -> bool:
+    """Whether it may well be worse, though that is not called."""
+    return change.is_unclear and change.has_risen and change.is_judged
 
 
 def is_notable(change: Change) -> bool:
@@ -40,7 +45,7 @@ def is_notable(change: Change) -> bool:
 def _importance(change: Change) -> float:
     """The time gained or lost in each second of the trace, times the share of the figure that this is."""
     metric, difference = change.metric, change.high_value - change.low_value
-    if metric.percentile:
+    if not metric.is_rate:
         per_second = change.high.samples(metric) * _SECOND_NS / change.high.area.length_ns
         stake_ns = difference * per_second * (100 - metric.percentile) / 100
     elif metric.more is More.FAILS:

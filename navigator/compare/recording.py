@@ -35,6 +35,12 @@ _CONTEXT = re.compile(r"(Process|Image)/|Thread/(Start|End|SetName)")
 _RUNTIME_CONTEXT = re.compile(r"Method.*(Load|Unload)|Module(Load|Unload)")
 _LEAST_ACTIVE_SHARE = 0.1
 """With fewer other events, the trace is about those records."""
+BODY_SHARE = 0.8
+"""Strays matter if less of a trace than this is left without them."""
+_MOST_STRAYS = 200
+"""At each end of a trace that may be whole. More are its quiet part."""
+_STRAY_GAP = 2
+"""Times the longest silence among the other events."""
 _LOST_BUFFERS = ("buffers_lost", "zeroed_buffers", "damaged_buffers", "bad_compression", "damaged_records")
 _FALLBACK_NAME = re.compile(rf"pid \d+|{UNKNOWN_NAME}|")
 
@@ -108,6 +114,7 @@ def context_types(model: Model) -> Array:
     )
 
 
+@cached_on_owner
 def _active_stretch(model: Model) -> tuple[int, int]:
     timeline, is_ordinary = model.timeline, ~bookkeeping_types(model)
     is_active = is_ordinary & ~context_types(model)
@@ -116,6 +123,27 @@ def _active_stretch(model: Model) -> tuple[int, int]:
         first_ns, last_ns = timeline.time_ns[[mask.argmax(), len(mask) - 1 - mask[::-1].argmax()]].tolist()
         return overlap(ordinary_stretch(model), (first_ns, last_ns))
     return ordinary_stretch(model)
+
+
+@cached_on_owner
+def _body(model: Model) -> tuple[int, int]:
+    """Without the few events that lie far before or after the rest.
+
+    A slice keeps such events to name and link its own, and not every slice says that it is one.
+    """
+    timeline = model.timeline
+    time_ns = timeline.time_ns[timeline.of_types(~bookkeeping_types(model) & ~context_types(model))]
+    most = len(time_ns) // 10 if is_slice(model) else min(len(time_ns) // 100, _MOST_STRAYS)
+    start_ns, end_ns = _active_stretch(model)
+    if not most or time_ns[most] == time_ns[-most - 1]:
+        return start_ns, end_ns
+    gap_ns = _STRAY_GAP * np.diff(time_ns[most:-most]).max()
+    # From the middle outwards, the body ends at the first wide gap.
+    earlier, later = time_ns[most::-1], time_ns[-most - 1 :]
+    first, last = (side[:-1][np.abs(np.diff(side)) > gap_ns] for side in (earlier, later))
+    body = overlap((start_ns, end_ns), (int(next(iter(first), start_ns)), int(next(iter(last), end_ns))))
+    is_stretched = body[1] - body[0] < BODY_SHARE * (end_ns - start_ns)
+    return body if is_stretched or is_slice(model) else (start_ns, end_ns)
 
 
 def is_slice(model: Model) -> bool:
@@ -130,10 +158,10 @@ def why_partial(model: Model) -> str:
     return SLICE if is_slice(model) else ""
 
 
-def measured_stretch(selection: Selection) -> tuple[int, int]:
+def measured_stretch(selection: Selection, *, with_strays: bool = False) -> tuple[int, int]:
     """The time that rates are of: without the header and the rundown, and within the filter's time range."""
     model = selection.model
-    stretch = _active_stretch(model)
+    stretch = _active_stretch(model) if with_strays else _body(model)
     problems = {problem.name for problem in model.timeline.problems}
     if problems & {"wrapped", "cut_short", "not_closed"}:
         # Each CPU's buffers end, or were overwritten, at a different time. An idle CPU tells nothing of that.

@@ -15,6 +15,7 @@ from navigator.base.percentiles import percentiles
 
 BLOCK_COUNTS = (32, 8)
 """Short blocks measure the spread more exactly, and long ones see slow drift. The wider spread counts."""
+BLOCKS = max(BLOCK_COUNTS)
 FINE_BLOCKS = 128
 _BLOCKS_PER_BURST = 8
 """A burst that lasts longer than this many fine blocks counts again."""
@@ -23,18 +24,27 @@ _NEARNESS = 10
 _CUT_SHARES = np.r_[np.arange(0, 0.96, 0.02), 0.96, 0.97, 0.98, 0.985, 0.9875, 0.99, 0.9925, 0.995, 0.999, 1]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rate:
     per_second: float
     variance: float
     """Of `per_second`."""
+    least_variance: float
+    """What it would be if every sample came by itself."""
     bursts: int
+    moments: int
+    """How many fine blocks have any."""
+    blocks: Array
+    """The rate in each of BLOCKS."""
 
 
 @dataclass(frozen=True, eq=False)
 class Distribution:
     count: int
     percentiles: dict[int, int]
+    mean: float
+    blocks: dict[int, Array]
+    """By percentile, and zero for the mean: its value in each of BLOCKS. With fewer samples, they repeat."""
     cuts: Array
     """Ascending durations that occurred, from the shortest to the longest."""
     reaching: Array
@@ -45,6 +55,8 @@ class Distribution:
     """By cut: how many samples count as one. It has a row for `reaching`, and one for `exceeding`."""
     bursts: Array
     """By cut: the separate bursts of the samples that reach it."""
+    separate: Array
+    """By cut: how many samples reach it, where those that overlap in time count as one."""
 
 
 def count_bursts(is_hit: Array) -> Array:
@@ -63,6 +75,25 @@ def _repetition(durations_ns: Array, time_ns: Array) -> float:
     is_near = gaps_ns <= (time_ns[-1] - time_ns[0]) / len(time_ns) / _NEARNESS
     starts = np.flatnonzero(np.r_[True, ~is_near | (np.diff(durations_ns) != 0), True])
     return float((np.diff(starts) ** 2).sum() / len(time_ns))
+
+
+def _separate_shares(durations_ns: Array, time_ns: Array) -> Array:
+    """For each sample, the share of it that no earlier one overlaps. One stall holds up all that is open."""
+    ends_ns = time_ns + durations_ns
+    covered_ns = np.maximum(np.r_[time_ns[:1], np.maximum.accumulate(ends_ns)[:-1]], time_ns)
+    return np.asarray(np.maximum(ends_ns - covered_ns, 0) / np.maximum(durations_ns, 1))
+
+
+def _block_figures(durations_ns: Array) -> dict[int, Array]:
+    count = len(durations_ns)
+    starts = np.arange(BLOCKS) * count // BLOCKS
+    sizes = np.maximum(np.diff(np.r_[starts, count]), 1)
+    ordered = durations_ns.copy()
+    for start, size in zip(starts.tolist(), sizes.tolist(), strict=True):
+        ordered[start : start + size].sort()
+    figures = {each: ordered[starts + (sizes * each + 99) // 100 - 1] for each in (50, 99)}
+    figures[0] = np.add.reduceat(durations_ns, starts) / sizes
+    return {each: values.astype(np.float32) for each, values in figures.items()}
 
 
 def distribution_of(durations_ns: Array, time_ns: Array) -> Distribution:
@@ -88,14 +119,19 @@ def distribution_of(durations_ns: Array, time_ns: Array) -> Distribution:
         merged = np.add.reduceat(residuals, np.arange(block_count) * hits.shape[1] // block_count, axis=1)
         variance = (merged**2).sum(axis=1) * block_count / (block_count - 1)
         clumping = np.maximum(clumping, variance / np.maximum(totals * (1 - share), 0.5))
+    last_cut = cuts.searchsorted(durations_ns, "right") - 1
+    separate = np.bincount(last_cut, _separate_shares(durations_ns, time_ns))[::-1].cumsum()[::-1]
     return Distribution(
         count,
         {50: p50, 99: p99},
+        float(durations_ns.mean()),
+        _block_figures(durations_ns),
         cuts,
         totals[: len(cuts)].astype(np.int32),
         totals[len(cuts) :].astype(np.int32),
         clumping.reshape(2, -1).astype(np.float32),
         count_bursts(hits[: len(cuts)] > 0).astype(np.uint8),
+        separate.astype(np.float32),
     )
 
 
@@ -138,5 +174,7 @@ def rates_of(
         count * sums.reshape(key_count, count, -1).sum(axis=2).var(axis=1, ddof=1) for count in BLOCK_COUNTS
     ]
     totals, variances = np.round(np.bincount(key, weights, key_count)), np.max([least, *spreads], axis=0)
-    columns = totals / seconds, variances / seconds**2, count_bursts(sums > 0)
-    return list(map(Rate, *(column.tolist() for column in columns)))
+    columns = totals / seconds, variances / seconds**2, least / seconds**2
+    counts = count_bursts(sums > 0), (sums > 0).sum(axis=1)
+    blocks = (sums.reshape(key_count, BLOCKS, -1).sum(axis=2).clip(0) * BLOCKS / seconds).astype(np.float32)
+    return list(map(Rate, *(column.tolist() for column in (*columns, *counts)), blocks))

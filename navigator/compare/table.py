@@ -12,7 +12,7 @@ from navigator.base.units import counted, duration_text
 from navigator.base.value_types import ValueType
 from navigator.compare.change import SIDES, Change
 from navigator.compare.explaining import explained
-from navigator.compare.judging import judge
+from navigator.compare.judging import judged
 from navigator.compare.matching import matched_changes
 from navigator.compare.measures import Measures
 from navigator.compare.phrases import suspicion
@@ -23,12 +23,18 @@ from navigator.tables import Column, Rows
 COLUMNS = [
     Column("table", ValueType.CODE, "The command whose row this is."),
     Column("name", ValueType.TEXT, "The values of its key columns."),
-    Column("metric", ValueType.CODE, "p50_ns, p99_ns, per_second, ns_per_second or bytes_per_second."),
+    Column(
+        "metric", ValueType.CODE, "p50_ns, p99_ns, mean_ns, per_second, ns_per_second or bytes_per_second."
+    ),
     Column("before", ValueType.ANY, "Null if that trace has no such row."),
     Column("after", ValueType.ANY, "Likewise."),
     Column("change", ValueType.PERCENT, "In percent of before. Null if there was nothing to grow from."),
     Column("verdict", ValueType.CODE, "worse, better, same, new or gone."),
-    Column("support", ValueType.CODE, "clear, small, within spread, too few, lost events or other mix."),
+    Column(
+        "support",
+        ValueType.CODE,
+        "clear, small, within spread, too few, lost events, partial trace or other mix.",
+    ),
     Column("step", ValueType.TEXT, "For a span that changed, and for that step: the step that explains it."),
     Column("explains", ValueType.TEXT, "For such a step: the span."),
     Column("area", ValueType.CODE, "Which of the table's comparisons this is."),
@@ -50,7 +56,7 @@ class Comparison:
     @classmethod
     def of(cls, before: Measures, after: Measures) -> Comparison:
         changes, remarks = matched_changes(before, after)
-        judge(changes)
+        changes = judged(changes)
         for side, own in zip(SIDES, (before, after), strict=True):
             shared = set(before.remarks) & set(after.remarks)
             remarks += [text if text in shared else f"{side}: {text}" for text in own.remarks]

@@ -33,6 +33,8 @@ class ReadyRows(Protocol):
 
     def part(self, tables: Tables, limit: int | None) -> Part: ...
 
+    def findings_after(self, tables: Tables) -> list[Part]: ...
+
 
 @dataclass(frozen=True)
 class Topic:

@@ -13,6 +13,7 @@ from navigator.report.topic import Topic
 from navigator.tables import Question
 from navigator.tables.shared.selected import Subjects
 from navigator.tui.counted_events import CountedEvents
+from navigator.tui.exported_table import ExportedTable
 from navigator.tui.jobs import Jobs
 from navigator.tui.sending import Sending
 from navigator.tui.sheets.sheet import Sheet
@@ -58,7 +59,11 @@ class AbstractView(Widget):
 
     @property
     def sheet(self) -> Sheet | None:
-        """The table on screen, which `e` offers to export."""
+        """The table on screen."""
+        return None
+
+    def exported_table(self) -> ExportedTable | None:
+        """The rows that `e` offers to export."""
         return None
 
     @property

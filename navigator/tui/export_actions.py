@@ -19,6 +19,7 @@ from navigator.tables import Rows
 from navigator.tui.actions import action
 from navigator.tui.controller import Navigator
 from navigator.tui.export_paths import complete_path, typed_path
+from navigator.tui.exported_table import ExportedTable
 from navigator.tui.rules_actions import unsaved_rules
 
 
@@ -38,11 +39,12 @@ def export_view(nav: Navigator) -> None:
 
 
 def _offer(nav: Navigator, *, with_marks: bool) -> None:
-    choices, sheet, width = _choices(nav, with_marks), nav.view.sheet, max(nav.size.width - 6, 20)
+    table = nav.view.exported_table()
+    choices, width = _choices(nav, table, with_marks), max(nav.size.width - 6, 20)
     switches = [f"[{'x' if with_marks else ' '}] Marks and their notes go along"] if nav.saved.notes else []
-    commands = {} if nav.view_name == "table" and sheet else {"this view": nav.command_line()}
-    if sheet:
-        commands["these rows"] = nav.command_line(sheet)
+    commands = {} if nav.view_name == "table" and table else {"this view": nav.command_line()}
+    if table and table.command_line:
+        commands["these rows"] = table.command_line
     lacking = ", less its unsaved rules" if unsaved_rules(nav.model) else ""
     lines: list[tuple[str, str]] = []
     for what, command in commands.items():
@@ -66,7 +68,7 @@ def _offer(nav: Navigator, *, with_marks: bool) -> None:
     )
 
 
-def _choices(nav: Navigator, with_marks: bool) -> list[FileChoice]:
+def _choices(nav: Navigator, table: ExportedTable | None, with_marks: bool) -> list[FileChoice]:
     """What the view is about comes first."""
     from navigator.export import FORMATS, export, export_rows, tabular
 
@@ -90,8 +92,8 @@ def _choices(nav: Navigator, with_marks: bool) -> list[FileChoice]:
 
         return FileChoice(title, f"{stem}-part.etl", write, FORMATS)
 
-    def write_rows(rows: Rows, path: Path, *, overwrite: bool, progress: Progress) -> str:
-        count = export_rows(model, rows, path, overwrite=overwrite, progress=progress)
+    def write_rows(rows: Callable[[], Rows], path: Path, *, overwrite: bool, progress: Progress) -> str:
+        count = export_rows(model, rows(), path, overwrite=overwrite, progress=progress)
         return f"Wrote {counted(count, 'row')} to {path}"
 
     shown = f"The {counted(len(state.listed), 'event')} shown"
@@ -102,10 +104,10 @@ def _choices(nav: Navigator, with_marks: bool) -> list[FileChoice]:
         title = f"The chain of {model.names.title(state.node)}"
         chain = of_events(title, lambda progress: select(model, f"chain(index == {row})", progress=progress))
         choices.insert(0 if nav.view_name == "chain" else len(choices), chain)
-    if sheet := nav.view.sheet:
-        title, name = f"The {counted(sheet.count, 'row')} of this table", f"{stem}-{sheet.asked.words[0]}.csv"
-        rows = FileChoice(title, name, partial(write_rows, sheet.rows), tabular.SUFFIXES)
-        choices.insert(0 if nav.view_name == "table" else len(choices), rows)
+    if table:
+        title, name = f"The {counted(table.count, 'row')} of this table", f"{stem}-{table.name}.csv"
+        rows = FileChoice(title, name, partial(write_rows, table.rows), tabular.SUFFIXES)
+        choices.insert(0 if nav.view_name in ("table", "compare") else len(choices), rows)
     return choices
 
 

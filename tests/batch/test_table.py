@@ -237,7 +237,8 @@ def test_compare_and_report_tell_the_bad_run(nights):
     alone = etwnav("compare", "base.etl", "runs/slow.etl", "--format", "jsonl").rows
     assert without_trace(row for row in rows if "slow" in row["trace"]) == alone
     shown = etwnav("batch", "runs", "--run", "compare base.etl --limit 1")
-    assert (shown.code, "slow.etl  worse" in shown.out, "good.etl: No change" in shown.err) == (0, True, True)
+    assert (shown.code, "slow.etl  worse" in shown.out) == (0, True)
+    assert "good.etl: Nothing is clearly worse" in shown.err
     assert batch("runs/good.etl", "--run", "compare base.etl --fail-over 20%")[0].code == 0
     assert batch("runs", "--run", "compare base.etl --fail-over 20% -f 'index < 0'")[0].code == 1
     assert batch("runs", "absent", "--run", "compare base.etl --fail-over 20% --count")[0].code == 1

@@ -3,7 +3,11 @@
 import csv
 import io
 import json
+import os
+import subprocess
+import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 from rich.cells import cell_len
@@ -117,3 +121,34 @@ def test_the_api_gives_the_commands_rows(pair):
     printed = etwnav("compare", *pair, "-f", "name == Request", "--format", "jsonl").out
     assert frame.drop("fails").to_dicts() == list(map(json.loads, printed.splitlines()))
     assert set(frame.filter("fails")["name"]) == {STEP}
+
+
+@pytest.mark.parametrize(("command", "with_errors"), [("compare", False), ("compare", True), ("batch", True)])
+def test_the_gates_exit_code_survives_a_closed_pipe(pair, command, with_errors):
+    words = [*pair, "--fail-over", "20%"]
+    if command == "batch":
+        words = [*pair, "--run", "compare good.etl --fail-over 20%", "-j", "1", "--format", "jsonl"]
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = subprocess.run(
+        [sys.executable, "-m", "navigator", command, *words],
+        cwd=pair[0].parent,
+        env={**os.environ, "PYTHONPATH": str(Path(navigator.__file__).parents[1])},
+        stdin=subprocess.DEVNULL,
+        stdout=writing,
+        stderr=writing if with_errors else subprocess.PIPE,
+        timeout=120,
+        check=False,
+    )
+    os.close(writing)
+    assert done.returncode == 3
+    assert with_errors or b"worse by more than 20%" in done.stderr
+
+
+def test_a_report_has_only_the_changes_and_the_findings_of_the_trace_after(pair):
+    report = json.loads(etwnav("report", pair[0], "--after", pair[1], "--format", "json").out)
+    assert {row["verdict"] for row in report["parts"][0]["rows"]} == {"worse"}
+    assert [part["title"] for part in report["parts"] if part["kind"] == "findings"] == [
+        "Findings in all of bad.etl",
+        "Findings in all of good.etl",
+    ]

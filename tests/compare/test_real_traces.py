@@ -1,5 +1,6 @@
 """Comparisons of other people's captures."""
 
+import struct
 from functools import cache
 
 import numpy as np
@@ -97,3 +98,44 @@ def test_the_halves_of_a_trace_and_a_file_that_was_cut_are_not_worse(tmp_path):
     for part in parts:
         assert not Compared(part, real("http-server.etl")).names("worse", "better")
     assert "the trace before is cut short" in Compared(parts[0], real("http-server.etl")).remarks
+
+
+def test_a_real_trace_whose_isrs_and_disk_writes_were_made_slower(tmp_path):
+    """Both vary far more within the trace than they were slowed by."""
+    path = shared("traces/dpc-isr-win7.etl")
+    model, data = selection_of(path).model, bytearray(path.read_bytes())
+    timeline = model.timeline
+
+    def payloads(name):
+        rows = timeline.rows_of_types(model.payloads.types_where(lambda schema: schema.name == name))
+        buffers, positions = timeline.files[0].reader.buffers, timeline.position[rows]
+        own = buffers[buffers["start"].searchsorted(positions, "right") - 1]
+        offsets = positions - own["start"] + own["offset"]
+        return zip(offsets.tolist(), timeline.payload_at[rows].tolist(), strict=True)
+
+    for record, payload in payloads("ISR"):
+        (end,), (start,) = (struct.unpack_from("<q", data, record + at) for at in (8, payload))
+        struct.pack_into("<q", data, record + payload, end - 2 * (end - start))
+    for record, payload in payloads("DiskIO/Write"):
+        (ticks,) = struct.unpack_from("<q", data, record + payload + 40)
+        struct.pack_into("<q", data, record + payload + 40, ticks * 3 // 2)
+    (tmp_path / "slow.etl").write_bytes(data)
+    found = Compared(real("dpc-isr-win7.etl"), measured(tmp_path / "slow.etl"))
+    for *row, change in (
+        ("call", "isr hal.dll", "ns_per_second", 100),
+        ("call", "isr hal.dll", "p50_ns", 100),
+        ("call", "isr hal.dll", "p99_ns", 100),
+        ("io", "write", "p50_ns", 50),
+    ):
+        assert (found.row(*row)["verdict"], found.row(*row)["change"]) == (
+            "worse",
+            pytest.approx(change, abs=2),
+        )
+    assert found.row("io", "read", "p50_ns")["verdict"] == "same"
+
+
+def test_the_report_says_why_calls_over_the_limit_are_not_long():
+    with navigator.open(shared("traces/dpc-isr-win7.etl")) as trace:
+        text = " ".join(trace.report(format="text").split())
+    assert "A DPC counts as long from 1 ms, and an ISR from 500 µs" in text
+    assert "over_limit, 100 µs and 25 µs, were passed by" in text

@@ -1,8 +1,11 @@
 """The Compare view."""
 
+import json
+
 import pytest
 
 from tests.compare.runs import requests
+from tests.support.commands import etwnav
 from tests.tui.driver import navigate
 
 
@@ -66,3 +69,10 @@ def test_a_filter_and_a_reload_compare_anew(ui, tmp_path):
     before = ui.app.view.pair
     assert ui.press("R").app.view.pair.comparison is not before.comparison
     assert "No change" in ui.text
+
+
+def test_e_exports_the_rows_of_the_command(ui, tmp_path):
+    ui.press("%").type("good.etl").press("e").line_with("etwnav compare", "good.etl")
+    ui.press("enter", "ctrl+u").type("rows.jsonl").line_with("Wrote")
+    written = list(map(json.loads, (tmp_path / "rows.jsonl").read_text(encoding="utf-8").splitlines()))
+    assert written == etwnav("compare", "good.etl", "bad.etl", "--format", "jsonl").rows

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from decoders.base.tables import rows_of
-from navigator.compare.area import P50, P99, RATE, TIME, UNNAMED, Area, Key, Samples
+from navigator.compare.area import DURATIONS, RATE, TIME, UNNAMED, Area, Key, Samples
 from navigator.compare.measures import matching_key
 from navigator.compare.recording import (
     DPCS,
@@ -139,7 +139,7 @@ AREAS = [
         "DPCs and ISRs",
         dpcisr.TABLE,
         _calls,
-        [TIME, P50, P99, RATE],
+        [TIME, *DURATIONS, RATE],
         by=("kind", "module"),
         has_total=True,
         shaped_by=MODULE_NAMES.__eq__,

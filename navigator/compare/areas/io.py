@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from navigator.compare.area import BYTES, P50, P99, RATE, TIME, UNNAMED, Area, Key, Samples
+from navigator.compare.area import BYTES, DURATIONS, RATE, TIME, UNNAMED, Area, Key, Samples
 from navigator.compare.recording import PROCESS_NAMES, type_sources
 from navigator.query import Selection
 from navigator.query.operations import select_operations
@@ -64,7 +64,7 @@ AREAS = [
         "I/O operations",
         io_summary.TABLE,
         partial(_operations, "kind"),
-        [RATE, P50, P99, BYTES],
+        [RATE, *DURATIONS, BYTES],
         by=("kind",),
         weight=0.5,
     ),

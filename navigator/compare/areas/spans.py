@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from decoders.base.arrays import Array, distinct, first_positions, groups, spread
-from navigator.compare.area import P50, P99, RATE, Area, Key, Samples, StepTimes
+from navigator.compare.area import DURATIONS, RATE, Area, Key, Samples, StepTimes
 from navigator.compare.recording import KERNEL_PREFIX, shapes_links, stable_name, type_sources
 from navigator.graph import kinds
 from navigator.graph.link_delays import link_delays_ns
@@ -21,7 +21,7 @@ from navigator.tables.shared.remarks import doubt_remarks, guess_remarks
 from navigator.tables.shared.selected import Subjects, selected_spans
 from navigator.tables.shared.steps import steps, steps_inside
 
-_BANDS = {50: (0.25, 0.75), 99: (0.99, 1.0)}
+_BANDS = {50: (0.25, 0.75), 99: (0.99, 1.0), 0: (0.0, 1.0)}
 """By percentile: the spans whose steps stand for it, as shares of the way from the fastest to the slowest."""
 _MOST_EXPLAINING_SPANS = 2000
 
@@ -95,7 +95,7 @@ def _steps(selection: Selection) -> Samples | None:
     return Samples(
         [(name,) for name in found.names],
         found.key,
-        model.timeline.time_ns[found.end_row],
+        model.timeline.time_ns[found.end_row] - found.delta_ns,
         lambda at: np.r_[found.start_row[at], found.end_row[at]],
         found.delta_ns,
         is_assumed=is_assumed,
@@ -120,24 +120,25 @@ def _arrows(selection: Selection) -> Samples | None:
     folded = flow.flow_of(selection, wanted, by_module=True, causes=False)
     names = [_box_name(box.name) for box in folded.boxes]
     links = np.concatenate([np.zeros(0, np.int64), *(arrow.links for arrow in folded.arrows)])
+    delays_ns = link_delays_ns(graph, links)
     return Samples(
         [(names[arrow.source], names[arrow.target], arrow.kind) for arrow in folded.arrows],
         np.repeat(np.arange(len(folded.arrows)), [arrow.count for arrow in folded.arrows]),
-        graph.timeline.time_ns[graph.link_row[links]],
+        graph.timeline.time_ns[graph.link_row[links]] - np.maximum(delays_ns, 0),
         lambda at: graph.link_row[links[at]],
-        link_delays_ns(graph, links),
+        delays_ns,
         is_assumed=graph.link_evidence(links) > 0,
     )
 
 
 AREAS = [
-    Area("span", "spans", spans_summary.TABLE, _spans, [P50, P99, RATE]),
+    Area("span", "spans", spans_summary.TABLE, _spans, [*DURATIONS, RATE]),
     Area(
         "step",
         "journey steps",
         journey_summary.TABLE,
         _steps,
-        [P50, P99],
+        DURATIONS,
         choice_of=_step_end,
         shaped_by=shapes_links,
         losses_add_rows=True,
@@ -147,7 +148,7 @@ AREAS = [
         "flow links",
         flow.TABLE,
         _arrows,
-        [P50, P99],
+        DURATIONS,
         label="{} → {} ({})",
         weight=0.25,
         shaped_by=shapes_links,

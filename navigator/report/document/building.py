@@ -120,7 +120,7 @@ def _asked_parts(tables: Tables, topic: Topic) -> list[Part]:
         parts += [journey_part(tables, example), chain_part(tables, example, topic.links)]
         parts += [histogram_part(tables.whole(), example)] if example.name else []
         parts.append(flow_part(tables.whole(), example))
-    return parts
+    return parts + (topic.compared.findings_after(tables) if topic.compared else [])
 
 
 def _whole_parts(tables: Tables, found: Overview) -> tuple[list[Part], list[Part]]:

@@ -9,6 +9,7 @@ from decoders.base.errors import EtwnavError, UsageError
 from navigator.base.progress import Progress, silent
 from navigator.tui.abstract_view import AbstractView
 from navigator.tui.controller import Navigator
+from navigator.tui.exported_table import ExportedTable
 from navigator.tui.sheets.sheet import Sheet
 from navigator.tui.state import Window
 
@@ -39,6 +40,13 @@ class View(AbstractView):
         """Lists the events that the row under the cursor counts."""
         if row := self.counted_events():
             self.nav.open_events(row)
+
+    def exported_table(self) -> ExportedTable | None:
+        if not (sheet := self.sheet):
+            return None
+        return ExportedTable(
+            sheet.asked.words[0], sheet.count, lambda: sheet.rows, self.nav.command_line(sheet)
+        )
 
     def extent_of_row(self, sheet: Sheet | None, row: int) -> Window | None:
         """For `extent`. A window makes the rows anew, so on the first row `t` lifts the one that it set."""

@@ -11,6 +11,7 @@ from textual.app import ComposeResult
 
 from decoders.base.errors import EtwnavError, UsageError
 from navigator.base.progress import Progress
+from navigator.inputs.command_line import command_line
 from navigator.model import Inputs
 from navigator.query import Selection
 from navigator.report.topic import MOST_ROWS, Topic
@@ -18,6 +19,7 @@ from navigator.tui.actions import action
 from navigator.tui.controller import Navigator, Tab
 from navigator.tui.counted_events import CountedEvents
 from navigator.tui.export_paths import complete_path, typed_path
+from navigator.tui.exported_table import ExportedTable
 from navigator.tui.sending import Sending
 from navigator.tui.sheets.sheet import sentence
 from navigator.tui.text import BOLD, DIM, ERROR, KEY, Cell
@@ -177,6 +179,18 @@ class CompareView(View):
         more = [f"d shows all {len(self._remarks)} remarks."] * (len(self._remarks) > 2)
         self.remarks.show([*self._remarks[: 2 - len(more)], *more])
         self._describe()
+
+    def exported_table(self) -> ExportedTable | None:
+        """Every row, as the command gives them to scripts."""
+        if not self._is_current:
+            return None
+        pair, request = self.pair, self.model.inputs.request
+        paths = [*request.paths, *pair.other.request.paths][:: 1 if pair.open_side == _BEFORE else -1]
+        command = command_line(replace(request, paths=paths), pair.filter_text, ["compare"])
+        comparison = pair.comparison
+        return ExportedTable(
+            "compare", len(comparison.changes), comparison.rows, command if len(paths) == len(_SIDES) else ""
+        )
 
     def sending(self) -> Sending:
         from navigator.compare.sending import Compared
