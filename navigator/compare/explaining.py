@@ -48,6 +48,8 @@ def _find_step(change: Change) -> bool:
         # A step that one trace lacks may be only the same time, cut at other events.
         growth = {name: ns for name, ns in growth.items() if name in low}
     total = sum(high.values()) - sum(low.values())
+    if not change.metric.percentile and 2 * total < change.high_value - change.low_value:
+        return False  # The spans that were looked at miss the few that moved the mean.
     name = max(growth, key=growth.__getitem__, default=None)
     if name is None or total <= 0 or growth[name] < _LEAST_STEP_SHARE * total:
         return False

@@ -40,7 +40,9 @@ def _unfinished(selection: Selection) -> Samples | None:
             if len(durations_ns)
             else _BLIND_SHARE * (end_ns - start_ns)
         )
-        is_overdue[own] = (status == kinds.NO_STOP) & (time_ns[own] < end_ns - patience_ns)
+        # Before the stretch, a circular log may have kept a Start and overwritten its Stop.
+        is_watched = (time_ns[own] >= start_ns) & (time_ns[own] < end_ns - patience_ns)
+        is_overdue[own] = (status == kinds.NO_STOP) & is_watched
         # Where as many Stops are left over, the spans did finish, and only their pairing failed.
         orphans = np.count_nonzero((status == kinds.NO_START) & (time_ns[own] > start_ns + patience_ns))
         overdue = np.count_nonzero(is_overdue[own])
