@@ -90,17 +90,13 @@ class NavigatorApp(Navigator, inherit_bindings=False):
         self.adopt(model)
         self.ready, self._opening.display = True, False
         self._growth.look_later()
-        if self.follower:
-            self.show_view(self.view_name)
-            self.follower.begin()
-            if self.first_filter:
-                self.set_filter(self.first_filter)
-            return
-        if not self.first_filter:
+        if not (self.first_filter or self.follower):
             self._restore_position()
         elif self.view_name == "overview":
             self.view_name = "events"
         self.show_view(self.view_name)
+        if self.follower:
+            self.follower.begin()
         if self.first_filter:
             self.set_filter(self.first_filter)
         if not self.is_headless:

@@ -135,7 +135,7 @@ def test_a_replaced_file_starts_over(capture):
         flush(ui, capture, 4)
         TraceBuilder(start_filetime=START_FILETIME + 10**9).event(5, "Fresh").write(capture.path)
         ui.wait_for("Fresh")
-        assert "2 events" in ui.lines[0] and "replaced by another capture" in ui.text
+        assert "2 events" in ui.lines[0] and "replaced by another capture" in ui.app.message[0][0]
 
 
 def test_without_the_flag_it_shows_growth_and_a_key_follows(capture):
