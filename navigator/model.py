@@ -225,9 +225,15 @@ class Model(System):
     @property
     def warnings(self) -> list[str]:
         """What to tell whoever opens the trace from a script."""
-        found = [item.message + (f" [{item.count:,}]" if item.count > 1 else "") for item in self.problems]
         catalog = self.payloads.catalog
-        return found + (catalog.problems if self.inputs.schema_files else catalog.problems_so_far)
+        return self.file_warnings + (
+            catalog.problems if self.inputs.schema_files else catalog.problems_so_far
+        )
+
+    @property
+    def file_warnings(self) -> list[str]:
+        """Those that need no schema file to be parsed."""
+        return [item.message + (f" [{item.count:,}]" if item.count > 1 else "") for item in self.problems]
 
     @cached_property
     def keyword_names(self) -> list[dict[str, int]]:

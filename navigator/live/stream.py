@@ -114,12 +114,13 @@ class EventStream:
         else:
             self._model = live.newest(self._inputs)
         self.is_over = is_last
-        self._warn(self._model)
+        self._warn(self._model, checks_schemas=is_first)
         return self._not_yet_given(self._model)
 
-    def _warn(self, model: LiveModel) -> None:
+    def _warn(self, model: LiveModel, *, checks_schemas: bool) -> None:
         """Of each kind once, and at the end with its final count."""
-        for warning in model.warnings:
+        so_far = [*model.file_warnings, *model.payloads.catalog.problems_so_far]
+        for warning in model.warnings if checks_schemas else so_far:
             kind = re.split(r" [(\[]", warning)[0]
             if kind != _NOT_CLOSED and (self.is_over or kind not in self._warned):
                 self._warned.add(kind)

@@ -10,6 +10,7 @@ import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from types import ModuleType
 
 from textual.app import App
@@ -81,6 +82,8 @@ class Navigator(App[None], inherit_bindings=False):
         self.body = Container(id="body")
         self._commands = commands
         self._histories: dict[str, list[str]] = {}
+        self._schema_check: tuple[list[Path], list[str]] = ([], [])
+        """The schema files last checked, and their faults. Only a reload makes a new list of them."""
         self._mounts: list[AwaitMount] = []
         self._ticking = False
 
@@ -108,13 +111,16 @@ class Navigator(App[None], inherit_bindings=False):
         self.inputs, self.state = model.inputs, State(model)
         self.saved = SavedState(model, lambda text: self.say(text, WARNING))
         self.problems = model.problems
-        if model.inputs.schema_files:
+        files, (checked_files, found) = model.inputs.schema_files, self._schema_check
+        if files is checked_files:
+            self._warn(found)
+        elif files:
             # Finding these parses every schema file, which the first screen need not wait for.
             self.jobs.start(
                 "schemas",
                 "Checking schemas",
                 lambda _: model.payloads.catalog.problems,
-                self._warn,
+                partial(self._schemas_checked, files),
                 aside=True,
             )
         else:
@@ -124,6 +130,10 @@ class Navigator(App[None], inherit_bindings=False):
         for view in self.views.values():
             view.symbols_arrived()
         self.view.redraw()
+
+    def _schemas_checked(self, files: list[Path], found: list[str]) -> None:
+        self._schema_check = (files, found)
+        self._warn(found)
 
     def _warn(self, about_schemas: list[str]) -> None:
         self.problems += [Problem("schema_files", 1, text) for text in about_schemas[:1]]

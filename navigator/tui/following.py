@@ -167,7 +167,10 @@ class Follower:
     def _may_update(self) -> bool:
         nav = self.nav
         is_typing = nav.picker.display or (nav.prompt is not None and nav.prompt.label != "filter")
-        is_busy = any(not job.aside or nav.view_name != "events" for job in nav.jobs.running.values())
+        jobs = nav.jobs.running
+        is_busy = "schemas" in jobs or any(
+            not job.aside or nav.view_name != "events" for job in jobs.values()
+        )
         return self.is_stuck and self.is_in_charge and not (is_typing or is_busy or self._waiting)
 
     def _tick(self) -> None:
