@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from decoders.base.errors import FileError
-from navigator.tui import app as app_module
+from navigator.tui import controller
 from tests.support.builder import TraceBuilder
 from tests.support.shared import shared
 from tests.tui.driver import navigate
@@ -256,7 +256,7 @@ def test_the_keyboard_works_while_the_trace_opens_and_a_failure_ends_it(small, m
         go_on.wait(60)
         raise FileError("the disk went away")
 
-    monkeypatch.setattr(app_module, "Model", model)
+    monkeypatch.setattr(controller, "Model", model)
     with navigate(small, settle=False) as ui:
         ui.wait_for("Reading")
         ui.line_with("4 CPUs", "0 lost")
