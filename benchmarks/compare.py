@@ -44,6 +44,13 @@ def first_failure(before: Measures, after: Measures) -> str | None:
     return frame["name"][0] if failing(frame, THRESHOLD).any() else None
 
 
+def lists_new_or_gone(pair: tuple[Measures, Measures]) -> bool:
+    frame = compare(*pair).frame()
+    return bool(
+        (frame["verdict"].is_in(["new", "gone"]) & (frame["before"] + frame["after"]).is_null()).any()
+    )
+
+
 def tell(title: str, pairs: Iterable[tuple[Measures, Measures]], expected: str | None) -> None:
     outcomes = Counter(first_failure(*pair) for pair in pairs)
     total, right = outcomes.total(), outcomes.pop(expected, 0)
@@ -63,6 +70,10 @@ def sweep(folder: Path, sizes: list[int], seeds: int) -> None:
         usual[events] = runs["dpc-wait"]
         for cause, own in runs.items():
             tell(f"{events:,} events, other seed, cause {cause}", permutations(own, 2), None)
+        listing = sum(map(lists_new_or_gone, permutations(runs["none"], 2)))
+        print(
+            f"{events:,} events, other seed: {listing} pairs have a row that is new or gone, failures apart"
+        )
         for cause, step in STEPS.items():
             tell(f"{events:,} events, planted {cause}", product(runs["none"][:3], runs[cause]), step)
             factors = {cause: FACTORS[cause]}

@@ -354,16 +354,21 @@ class Trace:
     ) -> pl.DataFrame:
         """What changed from this trace to `after`, worst first. `filter` narrows both.
 
-        `fail_over`, such as "20%", adds the column `fails`.
+        `fail_over`, such as "20%", adds the column `fails`, and refuses traces with no row in common.
         """
-        from navigator.compare import compare, failing, measure, parse_threshold
+        from navigator.compare import failing, measure, parse_threshold
+        from navigator.compare.table import Comparison
 
         if not isinstance(after, Trace):
             raise UsageError(f"compare takes a trace from navigator.open, not {after!r}")
         threshold = None if fail_over is None else parse_threshold(str(fail_over))
-        rows = compare(*(measure(trace._selection(filter, narrowing)) for trace in (self, after)))
-        frame = self._frame(rows, None, 2)
-        return frame if threshold is None else frame.with_columns(fails=failing(frame, threshold))
+        selections = [trace._selection(filter, narrowing) for trace in (self, after)]
+        comparison = Comparison.of(*map(measure, selections))
+        frame = self._frame(comparison.rows(), None, 2)
+        if threshold is None:
+            return frame
+        comparison.check_for_gate(is_filtered=bool(selections[0].text))
+        return frame.with_columns(fails=failing(frame, threshold))
 
     def export(
         self,

@@ -233,7 +233,10 @@ class Model(System):
     @property
     def file_warnings(self) -> list[str]:
         """Those that need no schema file to be parsed."""
-        return [item.message + (f" [{item.count:,}]" if item.count > 1 else "") for item in self.problems]
+        return [
+            item.message + (f" [{item.count:,}]" if item.count > 1 and not item.tells_count else "")
+            for item in self.problems
+        ]
 
     @cached_property
     def keyword_names(self) -> list[dict[str, int]]:

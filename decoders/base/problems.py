@@ -50,6 +50,11 @@ class Problem:
         text = DESCRIPTIONS[self.name]
         return f"{text} ({self.detail})" if self.detail else text
 
+    @property
+    def tells_count(self) -> bool:
+        """Whether the message names or counts them all already."""
+        return self.name in ("several_captures", "skipped_files")
+
 
 def at_offsets(name: str, offsets: Iterable[int]) -> list[Problem]:
     """A problem that occurred once at each file offset, or nothing."""

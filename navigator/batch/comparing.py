@@ -62,10 +62,7 @@ class Baseline:
         comparison = Comparison.of(self.measures, measure(selection))
         rows, reason = comparison.rows(), ""
         if self.threshold is not None:
-            if selection.text and not len(rows):
-                raise UsageError(
-                    "the filter leaves nothing to compare, so --fail-over cannot judge this trace"
-                )
+            comparison.check_for_gate(is_filtered=bool(selection.text))
             fails = failing(rows.frame(), self.threshold)
             rows = rows.with_column(_FAILS, fails.gather)
             if failed := fails.arg_true().to_list():

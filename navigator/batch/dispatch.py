@@ -103,7 +103,7 @@ class Dispatcher:
             return  # It was given up when its worker left.
         del self._running[slot]
         if isinstance(end, Result):
-            again = [f"it ran again, since {cause}" for cause in dict.fromkeys(attempt.deaths)]
+            again = [f"needed another try, since {cause}" for cause in dict.fromkeys(attempt.deaths)]
             outcome = replace(end.outcome, notes=[*again, *end.outcome.notes])
             self._done[attempt.number] = replace(end, outcome=outcome)
         elif not isinstance(end, WorkerLost):
@@ -118,7 +118,7 @@ class Dispatcher:
         while not self._ended.empty():
             self._end(*self._ended.get())
         for attempt in (*self._running.values(), *self._waiting):
-            self._fail(attempt, f"not run, since {reason}")
+            self._fail(attempt, reason)
         self._running.clear()
         self._waiting.clear()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -25,8 +26,9 @@ from navigator.inputs.request import Request
 from navigator.inputs.sources import skipped_files
 from navigator.inputs.survey import Found, Unreadable, survey
 from navigator.model import Inputs
+from navigator.report.phrases import listed
 
-_FILES_NAMED = 4
+_FILES_NAMED, _COPIES_NAMED = 4, 20
 _INDEX_SHARE = 0.6
 """Of a trace's size, roughly."""
 
@@ -68,12 +70,12 @@ class Batch:
     def _listed(self, request: Request, progress: Progress) -> list[Task | Unreadable]:
         """A capture has the place of its first file."""
         found = survey(request.paths, progress)
-        files, copies = without_copies([item for item in found.items if isinstance(item, Found)])
+        files = [item for item in found.items if isinstance(item, Found)]
+        _, copies = without_copies(files)
         self._own_notes += [f"warning: {problem.message}" for problem in skipped_files(found.left_out)]
-        self._own_notes += [
-            f"warning: {copy.name} is left out, since it repeats {kept.name}" for copy, kept in copies
-        ]
-        tasks = {id(capture[0]): Task(self._name_of(capture), capture) for capture in captures_of(files)}
+        self._own_notes += [f"warning: {text}" for text in (*found.folder_warnings, *_copy_warnings(copies))]
+        captures = captures_of(files, copies)
+        tasks = {id(capture[0]): Task(self._name_of(capture), capture) for capture in captures}
         return [
             item if isinstance(item, Unreadable) else tasks[id(item)]
             for item in found.items
@@ -160,16 +162,34 @@ class Batch:
                 names[note].append(result.name)
         for result in self.over_the_gate:
             names[result.outcome.gate_failure].append(result.name)
+        failures = defaultdict(list)
         for result in self.failed:
-            names[f"failed: {result.outcome.error}"].append(result.name)
-        return self._own_notes + [self._note_of(those, note) for note, those in names.items()]
+            failures[result.outcome.error or ""].append(result.name)
+        return [
+            *self._own_notes,
+            *(self._note_of(those, note) for note, those in names.items()),
+            *(self._failure_of(those, error) for error, those in failures.items()),
+        ]
 
-    def _note_of(self, names: list[str], note: str) -> str:
+    def _note_of(self, names: list[str], note: str, verb: str = "") -> str:
         if len(names) == 1:
-            return f"{names[0]}: {note}"
+            return f"{names[0]}{verb}: {note}"
         if len(names) == len(self.finished):
-            return f"every trace: {note}"
-        return f"{len(names):,} traces: {note} ({', '.join(names)})"
+            return f"every trace{verb}: {note}"
+        return f"{len(names):,} traces{verb}: {note} ({', '.join(names)})"
+
+    def _failure_of(self, names: list[str], error: str) -> str:
+        is_named = len(names) == 1 and re.search(rf"(?<!\S){re.escape(names[0])}(?![^\s:;,])", error)
+        return f"failed: {error}" if is_named else self._note_of(names, error, " failed")
+
+
+def _copy_warnings(copies: Sequence[tuple[Found, Found]]) -> Iterator[str]:
+    names = defaultdict(list)
+    for copy, original in copies:
+        names[original.name, copy.size < original.size].append(copy.name)
+    for (name, is_shorter), those in names.items():
+        verb = "repeat" if those[1:] else "repeats"
+        yield f"{listed(those, _COPIES_NAMED)} {verb} {'the start of ' * is_shorter}{name}"
 
 
 def _limited(results: Iterator[Result], limit: int) -> Iterator[Result]:

@@ -14,6 +14,7 @@ from dataclasses import replace
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, BinaryIO
 
+from decoders.base.errors import EtwnavError
 from navigator.batch.messages import Outcome, Reply, Setup, Task, WorkerLost
 
 if TYPE_CHECKING:
@@ -72,11 +73,11 @@ def _listen(requests: BinaryIO, tasks: SimpleQueue[Task | None], is_busy: thread
 
 def answer(setup: Setup, task: Task, send: Callable[[bytes], None]) -> Outcome:
     """Whatever goes wrong with a trace is its outcome, and leaves the worker fit for the next."""
-    from decoders.base.errors import EtwnavError
     from navigator.base.cache import brief_use
     from navigator.inputs.sources import skipped_files
     from navigator.model import Model
 
+    notes: list[str] = []
     try:
         with brief_use():
             left_out: list[str] = []
@@ -89,30 +90,35 @@ def answer(setup: Setup, task: Task, send: Callable[[bytes], None]) -> Outcome:
                 skipped=skipped_files(left_out),
             )
             with closing(Model(inputs)) as model:
-                return _send_rows(setup, model, send)
+                return _send_rows(setup, model, send, notes)
     except (EtwnavError, OSError) as error:
-        return Outcome(error=str(error).partition("\n")[0])
+        return Outcome(notes=list(dict.fromkeys(notes)), error=str(error).partition("\n")[0])
     except MemoryError:
         raise
     except BaseException as error:  # A panic of polars is no Exception.
         return Outcome(error=f"etwnav failed with {type(error).__name__}: {error}".partition("\n")[0])
 
 
-def _send_rows(setup: Setup, model: Model, send: Callable[[bytes], None]) -> Outcome:
+def _send_rows(setup: Setup, model: Model, send: Callable[[bytes], None], notes: list[str]) -> Outcome:
+    """`notes` gains what there is to say even if the answer is an error, since that may be its cause."""
     from navigator.query import Selection
     from navigator.tables import Audience
 
     if model.inputs.rules.has_own:
         model.link()  # What is wrong with a rule shows only then.
     selection = Selection(model, setup.run.filter)
-    found = setup.run.answer(selection, for_people=setup.for_people)
+    try:
+        found = setup.run.answer(selection, for_people=setup.for_people)
+    except EtwnavError:
+        notes += [*(f"warning: {text}" for text in model.warnings), *selection.notes]
+        raise
     rows, count = found.rows, found.count
     unwanted = Audience.SCRIPTS if setup.for_people else Audience.PEOPLE
     columns = [column for column in rows.columns if column.audience is not unwanted]
     names = _own_names([column.name for column in columns])
     for frame in rows.batches(columns, count if setup.most_rows is None else min(count, setup.most_rows)):
         send(_packed(frame, names, [column.type.dtype for column in columns]))
-    notes = [f"warning: {text}" for text in (*model.warnings, *model.addresses.problems)]
+    notes += [f"warning: {text}" for text in (*model.warnings, *model.addresses.problems)]
     notes += [*selection.notes, *rows.remarks, *(rows.asides if setup.for_people else ())]
     notes += [] if len(rows) else [rows.empty or "there are no rows"]
     notes += [f"its own column {old} is called {new}" for old, new in names.items() if old != new]

@@ -99,6 +99,11 @@ class Change:
         return round(100 * (self.after - self.before) / self.before, 2) if self.before else 0.0
 
     @property
+    def is_one_sided(self) -> bool:
+        """Whether only one trace has a figure. Failures that a trace lacks have the figure zero."""
+        return self.before is None or self.after is None
+
+    @property
     def is_assumed(self) -> bool:
         return any(side.item and side.item.is_assumed for side in self.sides)
 
@@ -118,7 +123,7 @@ class Change:
     @property
     def is_unclear(self) -> bool:
         """Whether the figures are far apart, though that is not called a change."""
-        if self.support in (Support.CLEAR, Support.SMALL) or self.before is None or self.after is None:
+        if self.support in (Support.CLEAR, Support.SMALL) or self.is_one_sided:
             return False
         is_large = 100 * (self.high_value - self.low_value) > LARGE_CHANGE_PERCENT * self.low_value
         return is_large and not self.is_within_ticks

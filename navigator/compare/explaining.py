@@ -20,10 +20,11 @@ def explained(changes: list[Change]) -> dict[Change, Change]:
         # A step that only some spans take can move its median and their tail.
         key, metrics = matching_key((span.step or "",)), (span.metric, *span.area.metrics)
         own = [steps[key, metric] for metric in metrics if (key, metric) in steps]
-        alike = (Verdict.NEW if span.has_risen else Verdict.GONE, span.verdict)
-        if step := next((each for each in own if each.verdict in alike or _bears_out(each, span)), None):
+        if step := next((each for each in own if _bears_out(each, span)), None):
             found[span] = step
-            if step.verdict is Verdict.SAME:
+            if step.is_one_sided:
+                step.verdict = Verdict.NEW if step.has_risen else Verdict.GONE
+            elif step.verdict is Verdict.SAME:
                 step.verdict = span.verdict
             step.support = Support.CLEAR
     return found
@@ -31,6 +32,8 @@ def explained(changes: list[Change]) -> dict[Change, Change]:
 
 def _bears_out(step: Change, span: Change) -> bool:
     """The span's own test covers a step that moved by most of what the span did."""
+    if step.verdict is span.verdict or (step.is_one_sided and step.has_risen == span.has_risen):
+        return True
     step_ns, span_ns = (each.high_value - each.low_value for each in (step, span))
     is_open = step.support in (Support.FEW, Support.SPREAD) and step.percent is not None
     return is_open and step.has_risen == span.has_risen and 2 * step_ns >= span_ns

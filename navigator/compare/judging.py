@@ -16,6 +16,9 @@ _FALSE_ALARM_CHANCE = 0.02
 """For the whole comparison. Each figure that is tested gets an equal part."""
 _LEAST_SAMPLES = {0: 5, 50: 5, 99: 100}
 """By percentile. With fewer than 100, the p99 is the maximum."""
+_LEAST_MISSING = 7
+"""With fewer occurrences, a run of the same work lacks a thing too often by chance."""
+_LARGE_EPISODE = 100
 _BUSY_NS_PER_SECOND = 1e8
 """A process that ran for this long was there, however seldom it was switched in."""
 _OTHER_MIX = 1.05
@@ -29,7 +32,7 @@ def judged(changes: list[Change]) -> list[Change]:
     """
     tested = []
     for change in changes:
-        if change.before is None or change.after is None:
+        if change.is_one_sided:
             _judge_one_sided(change)
         elif _has_too_few(change):
             change.support = Support.FEW
@@ -53,7 +56,8 @@ def judged(changes: list[Change]) -> list[Change]:
                 change.verdict = Verdict.WORSE if change.has_risen else Verdict.BETTER
     percentiles = defaultdict(list)
     for change in changes:
-        if change.is_from_none and change.verdict is Verdict.SAME:
+        # Even one failure is worth a look, but the lack of a few is not.
+        if change.is_from_none and change.verdict is Verdict.SAME and (change.has_risen or change.is_clear):
             change.verdict = Verdict.NEW if change.has_risen else Verdict.GONE
         if change.metric.percentile:
             percentiles[change.area.name, change.key].append(change)
@@ -89,17 +93,27 @@ def _is_neutral(change: Change) -> bool:
 
 
 def _judge_one_sided(change: Change) -> None:
-    change.verdict = Verdict.NEW if change.before is None else Verdict.GONE
     having, lacking = change.sides[::-1] if change.before is None else change.sides
-    expected = having.count * min(lacking.area.length_ns / having.area.length_ns, 1)
+    share = min(lacking.area.length_ns / having.area.length_ns, 1)
     lost = lacking.measures.lost_events + having.measures.lost_events * change.area.losses_add_rows
     is_long = having.area.is_continuous and change.high_value >= _BUSY_NS_PER_SECOND
     if _lacks_events(lacking, having):
         change.support = Support.PARTIAL
-    elif expected <= lost:
+    elif share * having.count <= lost:
         change.support = Support.LOST
+    elif _is_rare(change, share) and not is_long:
+        change.support = Support.FEW
     else:
-        change.support = Support.CLEAR if expected >= _LEAST_SAMPLES[0] or is_long else Support.FEW
+        change.support = Support.CLEAR
+        change.verdict = Verdict.NEW if change.before is None else Verdict.GONE
+
+
+def _is_rare(change: Change, share: float) -> bool:
+    """`share` is how much of it the other trace had time for."""
+    occurrences = change.item.count - change.item.repeats
+    # Steps and links are the ways that other events combine, and one brief episode can make dozens.
+    is_episode = change.area.losses_add_rows and change.item.moments < _LEAST_MISSING
+    return share * occurrences < _LEAST_MISSING or (is_episode and occurrences < _LARGE_EPISODE)
 
 
 def _lacks_events(side: Side, other: Side) -> bool:

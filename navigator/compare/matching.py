@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from navigator.compare.area import TOTAL, Area, all_areas
-from navigator.compare.change import SIDES, Change, Side
+from navigator.compare.area import TOTAL, Area, More, all_areas
+from navigator.compare.change import SIDES, Change, Side, Verdict
 from navigator.compare.measures import Measures
 from navigator.report.phrases import listed
 
@@ -54,6 +54,14 @@ def matched_changes(before: Measures, after: Measures) -> tuple[list[Change], li
     for area in shared:
         changes += _matched(area, (before, after), any(map(area.shaped_by, differing)), gaps)
     return changes, gaps.remarks()
+
+
+def have_rows_in_common(changes: Sequence[Change]) -> bool:
+    """Failures that only one trace has count if they are worse, or are all that a filter left."""
+    if any(all(side.item for side in change.sides) or change.verdict is Verdict.WORSE for change in changes):
+        return True
+    # With the work itself missing, the lack of its failures tells nothing.
+    return {change.metric.more for change in changes} - {More.NEUTRAL} == {More.FAILS}
 
 
 def _matched(area: Area, both: tuple[Measures, Measures], is_reshaped: bool, gaps: Gaps) -> Iterator[Change]:

@@ -19,7 +19,7 @@ from navigator.compare.recording import (
     tick_ns,
     why_partial,
 )
-from navigator.compare.summaries import Distribution, Rate, distribution_of, rates_of
+from navigator.compare.summaries import FINE_BLOCKS, Distribution, Rate, distribution_of, rates_of
 from navigator.query import Selection
 from navigator.report.phrases import moment
 
@@ -38,6 +38,10 @@ class Item:
     steps: StepTimes | None = None
     share: float = 1.0
     """Of the samples of all rows that `Area.choice_of` makes its alternatives."""
+    repeats: int = 0
+    """The samples that are another one over again, as a DPC's step is for each packet that it completes."""
+    moments: int = 0
+    """For a row with durations: in how many of the trace's FINE_BLOCKS they begin."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,12 +177,17 @@ def _items(area: Area, samples: Samples, keys: list[Key], key: Array, window: tu
         )
     durations: list[Distribution | None] = [None] * len(keys)
     steps: list[StepTimes | None] = [None] * len(keys)
+    repeats, moments = [0] * len(keys), [0] * len(keys)
+    block_ns = max(window[1] - window[0], 1) / FINE_BLOCKS
     if samples.duration_ns is not None and any(metric.percentile for metric in area.metrics):
         timed = np.flatnonzero(samples.duration_ns >= 0)
         positions = {number: timed[at] for number, at in groups(key[timed])}
         for number, at in positions.items():
             at = at[np.argsort(samples.time_ns[at], kind="stable")]
-            durations[number] = distribution_of(samples.duration_ns[at], samples.time_ns[at])
+            own_ns, starts_ns = samples.duration_ns[at], samples.time_ns[at]
+            durations[number] = distribution_of(own_ns, starts_ns)
+            repeats[number] = int(((np.diff(own_ns) == 0) & (np.diff(starts_ns) == 0)).sum())
+            moments[number] = 1 + int(np.count_nonzero(np.diff((starts_ns - window[0]) // block_ns)))
         if samples.steps:
             for number, times in zip(positions, samples.steps(list(positions.values())), strict=True):
                 steps[number] = times
@@ -197,6 +206,8 @@ def _items(area: Area, samples: Samples, keys: list[Key], key: Array, window: tu
             durations[at],
             steps[at],
             counts[at] / choices[area.choice_of(own)],
+            repeats[at],
+            moments[at],
         )
         for at, own in enumerate(keys)
     ]

@@ -7,11 +7,15 @@ from collections.abc import Sequence
 
 from navigator.base.units import counted, duration_text
 from navigator.compare.area import P99, Key, Metric
-from navigator.compare.change import Change, Support, Verdict
+from navigator.compare.change import SIDES, Change, Support, Verdict
+from navigator.compare.matching import have_rows_in_common
+from navigator.compare.measures import Measures
 from navigator.compare.ranking import is_notable, is_suspect
+from navigator.compare.recording import CUT_SHORT
 
 TITLES = ("verdict", "name", "metric", "before", "after", "change")
 _NAMED_SUSPECTS, _ALARMING_FACTOR = 3, 2
+_MANY_FIGURES, _LEAST_JUDGED_SHARE = 20, 0.2
 _UNCALLED = {
     Support.FEW: ("too few", "with too few samples"),
     Support.LOST: ("lost", "hidden by lost events"),
@@ -98,13 +102,35 @@ def headline(changes: Sequence[Change]) -> str:
         return f"Worse: {full_name(first)}, {figure_text(first)}."
     if not changes:
         return "Nothing was compared."
-    if suspects := _suspects(changes):
-        named = f", but this may be: {_suspect_text(suspects[0])}" if _is_alarming(suspects[0]) else ""
-        return f"Nothing is clearly worse{named}."
-    is_thin = 2 * sum(change.support is Support.FEW for change in changes) > len(changes)
+    if not have_rows_in_common(changes):
+        return "Nothing could be judged: the traces have no row in common."
+    suspects = _suspects(changes)
+    if suspects and _is_alarming(suspects[0]):
+        return f"Nothing is clearly worse, but this may be: {_suspect_text(suspects[0])}."
+    shared = [change for change in changes if not change.is_one_sided]
+    told = [change for change in shared if change.support not in _UNCALLED and not change.is_unclear]
+    both = [side.measures for side in changes[0].sides]
+    cut = [side for side, own in zip(SIDES, both, strict=True) if own.why_partial == CUT_SHORT]
+    if _is_next_to_nothing(told, both[0]):
+        amount = f"only {counted(len(told), 'figure')}" if told else "no figure"
+        cause = f" The trace {cut[-1]} is cut short." if cut else ""
+        return f"Too little to tell: {amount} could be judged.{cause}"
+    if suspects:
+        return "Nothing is clearly worse."
     differs = any(is_notable(change) or change.is_unclear for change in changes)
     found = "Nothing is worse" if differs else "No change"
-    return f"{found}, but most figures have too few samples to tell." if is_thin else f"{found}."
+    if cut:
+        return f"{found} in what is there, but the trace {cut[-1]} is cut short."
+    if 2 * sum(change.support is Support.FEW for change in changes) > len(changes):
+        return f"{found}, but most figures have too few samples to tell."
+    return f"{found}, but most figures could not be judged." if 2 * len(told) < len(shared) else f"{found}."
+
+
+def _is_next_to_nothing(told: Sequence[Change], before: Measures) -> bool:
+    """Against all rows of the trace before, since those that the other did not record are no changes."""
+    rows = {(change.area.name, change.key) for change in told}
+    all_rows = sum(len(area.items) for area in before.areas.values())
+    return len(told) < _MANY_FIGURES and len(rows) <= _LEAST_JUDGED_SHARE * all_rows
 
 
 def tally(changes: Sequence[Change]) -> str:

@@ -29,7 +29,7 @@ _FEATURES = {
     READIES: (Role.READY,),
     "full context switches": (Role.SWITCH,),
 }
-SLICE = "a slice"
+SLICE, CUT_SHORT = "a slice", "cut short"
 _INFORMATION = 4
 _CONTEXT = re.compile(r"(Process|Image)/|Thread/(Start|End|SetName)")
 _RUNTIME_CONTEXT = re.compile(r"Method.*(Load|Unload)|Module(Load|Unload)")
@@ -154,7 +154,7 @@ def is_slice(model: Model) -> bool:
 def why_partial(model: Model) -> str:
     """Why an unknown share of the events is missing, or nothing."""
     if any(problem.name == "cut_short" for problem in model.timeline.problems):
-        return "cut short"
+        return CUT_SHORT
     return SLICE if is_slice(model) else ""
 
 

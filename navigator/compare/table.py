@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from decoders.base.errors import UsageError
 from navigator.base.units import counted, duration_text
 from navigator.base.value_types import ValueType
 from navigator.compare.change import SIDES, Change
 from navigator.compare.explaining import explained
 from navigator.compare.judging import judged
-from navigator.compare.matching import matched_changes
+from navigator.compare.matching import have_rows_in_common, matched_changes
 from navigator.compare.measures import Measures
 from navigator.compare.phrases import suspicion
 from navigator.compare.ranking import ranked
@@ -73,6 +74,14 @@ class Comparison:
             remarks.append("nothing was compared: the traces, as filtered, recorded nothing of the same kind")
         changes = ranked(changes, explained(changes))
         return cls(before, after, changes, list(dict.fromkeys([*suspicion(changes), *remarks])))
+
+    def check_for_gate(self, *, is_filtered: bool) -> None:
+        """A gate must not pass what it could not judge at all."""
+        if not have_rows_in_common(self.changes):
+            cause = (
+                "the filter leaves nothing to compare" if is_filtered else "the traces have no row in common"
+            )
+            raise UsageError(f"{cause}, so --fail-over would pass whatever happened")
 
     def rows(self) -> Rows:
         import polars as pl

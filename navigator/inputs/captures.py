@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -53,10 +53,17 @@ class _Session(NamedTuple):
 class _File:
     number: int
     file: Unscanned
+    original: int
+    """The same for all copies of one file."""
 
     @property
     def start(self) -> int:
         return self.file.header.start_filetime
+
+    @property
+    def folders(self) -> tuple[str, ...]:
+        """Archives count as folders."""
+        return tuple(re.split(r"[\\/!]", self.file.name)[:-1])
 
     @cached_property
     def end(self) -> int:
@@ -82,15 +89,19 @@ class _File:
             return Glimpse(frozenset(), self.start)
 
 
-def captures_of(files: Sequence[U]) -> list[list[U]]:
-    """In the order of the files. They must hold no copies."""
+def captures_of(files: Sequence[U], copies: Sequence[tuple[U, U]] = ()) -> list[list[U]]:
+    """In the order of the files. `copies` pairs each that repeats another with that one."""
     if len(files) == 1:
         return [list(files)]
-    captures, pending = [], [[_File(number, file) for number, file in enumerate(files)]]
+    originals = {id(copy): id(original) for copy, original in copies}
+    captures = []
+    pending = [[_File(number, file, originals.get(id(file), id(file))) for number, file in enumerate(files)]]
     while pending:
         for together in _overlapping(pending.pop()):
-            if len(together) > 1 and _has_rivals(together):
-                pending += _split(together)
+            if len({each.original for each in together}) < len(together):
+                pending += _split(together, (_folders_of_copies, _numbers_of_runs, _copy_ranks))
+            elif len(together) > 1 and _has_rivals(together):
+                pending += _split(together, (_spans_all, _folders, _partnerless, _numbers, _most_rivals))
             else:
                 captures.append(sorted(each.number for each in together))
     return [[files[number] for number in numbers] for numbers in sorted(captures)]
@@ -119,9 +130,9 @@ def _has_rivals(files: list[_File]) -> bool:
     )
 
 
-def _split(files: list[_File]) -> list[list[_File]]:
+def _split(files: list[_File], clues: Sequence[Callable[[list[_File]], list[object]]]) -> list[list[_File]]:
     """Two or more sets, by the first of these clues that parts the files."""
-    for clue in (_spans_all, _folders, _partnerless, _numbers, _most_rivals):
+    for clue in clues:
         parts = defaultdict(list)
         for file, key in zip(files, clue(files), strict=True):
             parts[key].append(file)
@@ -138,14 +149,37 @@ def _spans_all(files: list[_File]) -> list[object]:
 
 def _folders(files: list[_File]) -> list[object]:
     """The first folder or archive in which their names differ."""
-    paths = [re.split(r"[\\/!]", file.file.name)[:-1] for file in files]
+    paths = [file.folders for file in files]
     depth = len(commonprefix(paths))  # noqa: RUF071  (These are lists of folders.)
-    return [tuple(path[: depth + 1]) for path in paths]
+    return [path[: depth + 1] for path in paths]
 
 
 def _numbers(files: list[_File]) -> list[object]:
     """The numbers in their names, which pair `kernel-7.etl` with `user-7.etl`."""
     return [tuple(re.findall(r"\d+", file.file.name)) for file in files]
+
+
+def _folders_of_copies(files: list[_File]) -> list[object]:
+    """The folders, if the copies of some file are in several."""
+    is_spread = len({(file.original, file.folders) for file in files}) > len(
+        {file.original for file in files}
+    )
+    return _folders(files) if is_spread else [None] * len(files)
+
+
+def _numbers_of_runs(files: list[_File]) -> list[object]:
+    """The numbers, if these are several runs even without the copies. Otherwise they may number parts."""
+    once = {file.original: file for file in files}
+    return _numbers(files) if _has_rivals(list(once.values())) else [None] * len(files)
+
+
+def _copy_ranks(files: list[_File]) -> list[object]:
+    """Each one's place among its copies, which pairs `kernel - Copy.etl` with `user - Copy.etl`."""
+    counts, ranks = Counter[int](), {}
+    for file in sorted(files, key=lambda file: (-file.file.size, len(file.file.name), file.file.name)):
+        ranks[file] = counts[file.original]
+        counts[file.original] += 1
+    return [ranks[file] for file in files]
 
 
 def _partnerless(files: list[_File]) -> list[object]:

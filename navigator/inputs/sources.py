@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -89,8 +90,8 @@ def _several_captures(sources: list[Source]) -> list[Problem]:
     if len(captures) < 2:
         return []
     first, second = (capture[0].name for capture in captures[:2])
-    more = f", and {len(captures) - 2:,} more" if captures[2:] else ""
-    return [Problem("several_captures", len(captures), f"{first} and {second} are two captures{more}")]
+    names = f"{first}, {second} and {len(captures) - 2:,} more" if captures[2:] else f"{first} and {second}"
+    return [Problem("several_captures", len(captures), f"{len(captures):,} captures: {names}")]
 
 
 def _summary(reasons: list[str]) -> str:
@@ -107,7 +108,11 @@ def _sources_of(given: str, progress: Progress, left_out: list[str]) -> list[Sou
 
     sources: list[Source] = []
     reasons: list[str] = []
-    files = list(islice(files_under(matches, reasons), MAX_FOLDER_FILES + 1))
+    folders: list[Path] = []
+    files = list(islice(files_under(matches, reasons, folders), MAX_FOLDER_FILES + 1))
+    reasons += [
+        f"{path} is a link to a folder, which is not followed" for path in folders if path.is_symlink()
+    ]
     if len(files) > MAX_FOLDER_FILES:
         raise LimitError(f"{given} holds over {MAX_FOLDER_FILES:,} files; name a smaller folder")
     for path in files:
@@ -121,8 +126,11 @@ def _sources_of(given: str, progress: Progress, left_out: list[str]) -> list[Sou
     return sources
 
 
-def files_under(paths: list[Path], left_out: list[str]) -> Iterator[Path]:
-    """In an order that is the same on every run. Links to folders are not followed, nor hidden folders."""
+def files_under(paths: list[Path], left_out: list[str], folders: list[Path]) -> Iterator[Path]:
+    """In an order that is the same on every run. Links to folders are not followed, nor hidden folders.
+
+    `folders` gains every sub-folder that is met, followed or not.
+    """
 
     def unreadable(error: OSError) -> None:
         left_out.append(f"cannot read {error.filename}: {error.strerror}")
@@ -132,12 +140,15 @@ def files_under(paths: list[Path], left_out: list[str]) -> Iterator[Path]:
             yield path
             continue
         for folder, subfolders, names in os.walk(path, onerror=unreadable):
+            folders += [Path(folder, name) for name in sorted(subfolders)]
             subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
             yield from (Path(folder, name) for name in sorted(names))
 
 
 def checked_head(path: Path, name: str) -> bytes:
     """The start of a file that is a trace or an archive."""
+    if not os.path.lexists(path) and (hint := _label_hint(name)):
+        raise FileError(f"cannot read {name}: {hint}")
     with read_errors(name):
         if not stat.S_ISREG(path.stat().st_mode):
             raise FileError(f"{name} is a pipe or a device; save the trace to a file first")
@@ -145,6 +156,16 @@ def checked_head(path: Path, name: str) -> bytes:
     if not is_archive(head) and not is_trace(head):
         raise FileError(why_not_a_trace(head, name))
     return head
+
+
+def _label_hint(name: str) -> str:
+    """For a name that etwnav prints for a trace, and that is no path."""
+    for mark in re.finditer(r"!| \+ ", name):
+        if os.path.isfile(first := name[: mark.start()]):  # noqa: PTH113
+            if mark[0] == "!":
+                return f"a member of an archive cannot be named; give {first} itself, or unpack it first"
+            return "that stands for several files; name each of them, or their folder"
+    return ""
 
 
 def _open(path: Path, progress: Progress, left_out: list[str]) -> list[Source]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -92,11 +93,14 @@ class Survey:
     """In the order of the names, and within a folder in an order that is the same on every run."""
     left_out: list[str] = field(default_factory=list)
     """Why other files in the folders are no traces."""
+    folder_warnings: list[str] = field(default_factory=list)
+    """Of the sub-folders that gave no trace, since each may be a run that is missing."""
 
 
 def survey(paths: Iterable[StrPath], progress: Progress) -> Survey:
     """Nothing that is wrong with one name or file stops it. A file that is given twice counts once."""
-    found, seen = Survey(), set[str]()
+    found, seen = Survey(), set[Path]()
+    folders, fruitful = list[Path](), set[Path]()
     for given in (os.fspath(path) for path in paths):
         closed: list[str] = []
         try:
@@ -107,20 +111,43 @@ def survey(paths: Iterable[StrPath], progress: Progress) -> Survey:
             found.items.append(Unreadable(given, str(error)))
             continue
         is_named = not is_pattern(given) and not os.path.isdir(matches[0])  # noqa: PTH112
-        files, count = list(files_under(matches, closed)), len(found.items)
+        if is_pattern(given):
+            folders += filter(os.path.isdir, matches)
+        files, count = list(files_under(matches, closed, folders)), len(found.items)
         has_repeats = False
         for number, path in enumerate(files):
             progress("Finding traces", number / len(files))
-            if (real := os.path.realpath(path)) in seen:
+            # A link to a file is a name of its own, as a copy is.
+            if (real := Path(os.path.realpath(path.parent), path.name)) in seen:
                 has_repeats = True
                 continue
             seen.add(real)
+            earlier = len(found.items)
             _add_file(found, path, progress, is_named=is_named)
+            if len(found.items) > earlier:
+                fruitful.update(real.parents)
         # A folder that cannot be listed may hold any number of traces.
         found.items += [Unreadable(given, reason) for reason in closed]
         if len(found.items) == count and not has_repeats:
             found.items.append(Unreadable(given, f"found no ETL trace in {given}"))
+    found.folder_warnings = _folder_warnings(folders, fruitful)
     return found
+
+
+def _folder_warnings(folders: list[Path], fruitful: set[Path]) -> list[str]:
+    """`fruitful` has the real paths of all folders that some trace is in or below."""
+    barren = dict.fromkeys(path for path in folders if Path(os.path.realpath(path)) not in fruitful)
+    names = defaultdict(list)
+    for path in barren:
+        if path.parent in barren:
+            continue
+        if os.path.islink(path):  # noqa: PTH114
+            names["links to folders are followed only if you name them"].append(str(path))
+        elif path.name.startswith("."):
+            names["hidden folders are searched only if you name them"].append(str(path))
+        else:
+            names["found no trace in"].append(str(path))
+    return [f"{text}: {', '.join(those)}" for text, those in names.items()]
 
 
 def _add_file(found: Survey, path: Path, progress: Progress, *, is_named: bool) -> None:
@@ -135,10 +162,11 @@ def _add_file(found: Survey, path: Path, progress: Progress, *, is_named: bool) 
                 found.items.append(Found(name, place, (), parse_log_header(head, name), size))
                 return
             packed = KeyedFile(name, path, fingerprint_of(path))
-            inside = list(_in_archive(packed, place, (), Allowance(name, size), progress))
+            inside = list(_in_archive(packed, place, (), Allowance(name, size), progress, found.left_out))
         found.items += inside
         if not inside:
-            is_expected = is_named
+            # A document or a packed log is an archive too, by its content.
+            is_expected = is_named or is_named_as_a_trace(path.name)
             raise FileError(f"{name} is an archive that holds no ETL trace")
     except FileError as error:
         if is_expected:
@@ -148,7 +176,12 @@ def _add_file(found: Survey, path: Path, progress: Progress, *, is_named: bool) 
 
 
 def _in_archive(
-    packed: KeyedFile, place: Place, way: tuple[int, ...], allowance: Allowance, progress: Progress
+    packed: KeyedFile,
+    place: Place,
+    way: tuple[int, ...],
+    allowance: Allowance,
+    progress: Progress,
+    left_out: list[str],
 ) -> Iterator[Found | Unreadable]:
     check_depth(packed.name, len(way) + 1)
     with packed.path.open("rb") as file:
@@ -168,7 +201,9 @@ def _in_archive(
             try:
                 inner = unpack_member(archive, packed, number, allowance, progress, [])
                 if is_archive(head := head_of(inner.path)):
-                    yield from _in_archive(inner, place, (*way, number), allowance, progress)
+                    inside = list(_in_archive(inner, place, (*way, number), allowance, progress, left_out))
+                    left_out += [] if inside else [f"{name} is an archive that holds no ETL trace"]
+                    yield from inside
                 else:
                     header = parse_log_header(head, name)
                     yield Found(name, place, (*way, number), header, inner.path.stat().st_size)

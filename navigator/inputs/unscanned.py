@@ -16,6 +16,9 @@ class Unscanned(Protocol):
     @property
     def header(self) -> LogHeader: ...
 
+    @property
+    def size(self) -> int: ...
+
     def on_disk(self) -> AbstractContextManager[Path]:
         """Where its bytes are, while the block lasts. Ask only where the header does not tell enough."""
 

@@ -176,7 +176,9 @@ def test_dpc_percents_are_of_the_filtered_time(tmp_path):
 
 def test_a_trace_from_another_machine_and_year_does_not_dilute_dpc_percents():
     alone = navigator.open(shared("traces/nic-stop.etl")).dpcisr()
-    assert navigator.open(shared("traces/nic-stop.etl"), shared("traces/winrm.etl")).dpcisr().equals(alone)
+    with pytest.warns(UserWarning, match="not of one capture"):
+        both = navigator.open(shared("traces/nic-stop.etl"), shared("traces/winrm.etl"))
+    assert both.dpcisr().equals(alone)
 
 
 @pytest.mark.parametrize("text", [None, "cpu == 1", "index < 0"])

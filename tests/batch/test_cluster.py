@@ -151,7 +151,7 @@ def test_a_cluster_gives_the_rows_of_the_local_pool_even_if_a_worker_is_killed(d
     kills.append(None)
     after_a_kill, remote_rows = batch(*arguments, "--scheduler", dask.address)
     assert (after_a_kill.code, remote_rows) == (1, rows)
-    assert "trap.etl: it ran again" in after_a_kill.err
+    assert "trap.etl: needed another try" in after_a_kill.err
     assert (kills[1:], [worker.poll() is None for worker in workers].count(True)) == ([True], 1)
 
 

@@ -73,4 +73,4 @@ def test_what_is_done_is_kept_when_the_cluster_goes():
     results = slots.results(dict.fromkeys("abc", 0))
     assert next(results).outcome.error is None
     slots.is_gone = True
-    assert [result.outcome.error for result in results] == ["not run, since the cluster is gone"] * 2
+    assert [result.outcome.error for result in results] == ["the cluster is gone"] * 2

@@ -38,7 +38,7 @@ def test_a_script_with_no_main_guard_runs_once_and_outlives_a_worker(trap):
         [sys.executable, "script.py"], capture_output=True, text=True, timeout=120, check=False
     )
     assert (done.stdout, orders, done.stderr.count("UserWarning")) == ("started\n[1000, 2000, 3000]\n", [], 1)
-    assert "trap.etl: it ran again, since the worker exited with code 9" in done.stderr
+    assert "trap.etl: needed another try, since the worker exited with code 9" in done.stderr
 
 
 @pytest.mark.parametrize(("ending", "code"), [("interrupt", 130), ("closed pipe", 0), ("kill", None)])

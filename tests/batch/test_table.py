@@ -154,15 +154,16 @@ def test_what_is_no_trace_costs_one_row_and_nothing_is_lost_in_silence(runs):
         ("runs/4.zip!a.etl", 4000, False),
         ("runs/4.zip!b.etl", None, True),
         ("runs/5.zip", None, True),
+        ("runs/7.etl", 1000, False),
         ("absent.etl", None, True),
     ]
     assert result.code == 1
     for told in (
         "3 cut.etl: warning: The file ends early",
         "6.etl: this trace has no Start",
-        "7.etl is left out, since it repeats",
+        "7.etl repeats",
         "notes.txt is not an ETL trace",
-        "failed: 4 of 9 traces",
+        "failed: 4 of 10 traces",
     ):
         assert told in result.err
 
@@ -199,7 +200,7 @@ def test_columns_and_types_that_differ_lose_nothing():
         "=seven",
         None,
     ]
-    with pytest.warns(UserWarning, match="c.etl: failed"):
+    with pytest.warns(UserWarning, match="failed: runs.c.etl is not"):
         assert navigator.run_batch("runs", run=run[1]).equals(table)
     assert "exists already" in etwnav("batch", "runs", *run, "-o", "out.csv").err
 

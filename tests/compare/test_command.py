@@ -13,9 +13,12 @@ import pytest
 from rich.cells import cell_len
 
 import navigator
+from decoders.base.errors import UsageError
 from navigator.compare import parse_threshold
-from tests.compare.runs import requests
+from navigator.demo import simulate
+from tests.compare.runs import MS, requests
 from tests.support.commands import etwnav
+from tests.support.shared import shared
 
 STEP = "Request start → Taken"
 
@@ -66,6 +69,36 @@ def test_a_gate_whose_filter_leaves_nothing_does_not_pass(pair):
     result = etwnav("compare", *pair, "--fail-over", "20%", "-f", "name == Reqest")
     assert result.code == 2
     assert "leaves nothing to compare" in result.err
+
+
+def test_a_gate_refuses_traces_with_no_row_in_common(pair, tmp_path):
+    other = shared("traces/winrm.etl")
+    plain, gated = etwnav("compare", pair[0], other), etwnav("compare", pair[0], other, "--fail-over", "20%")
+    assert (plain.code, gated.code, "no row in common" in gated.err) == (0, 2, True)
+    assert plain.out.startswith("Nothing could be judged")
+    assert "span Request" in plain.out
+    with pytest.warns(UserWarning, match="recorded"), pytest.raises(UsageError, match="no row in common"):
+        navigator.open(pair[0]).compare(navigator.open(other), fail_over=20)
+    few = requests(2).write(tmp_path / "few.etl")
+    result = etwnav("compare", few, few, "--fail-over", "20%")
+    assert (result.code, result.out.startswith("Too little to tell")) == (0, True)
+
+
+def test_a_gate_on_errors_alone_judges_a_trace_that_has_none(pair, tmp_path):
+    builder = requests()
+    for number in range(29):
+        builder.event((number * 10 + 5) * MS + 1, "Timeout", level=2)
+    both = pair[0], builder.write(tmp_path / "errors.etl")
+    gate = ("--fail-over", "20%", "-f", "level == 2")
+    assert (etwnav("compare", *both, *gate).code, etwnav("compare", *both[::-1], *gate).code) == (3, 0)
+
+
+def test_the_stump_of_a_run_is_never_called_unchanged(tmp_path):
+    whole, cut = simulate(tmp_path / "whole.etl", events=20_000, cause="none").path, tmp_path / "cut.etl"
+    cut.write_bytes(whole.read_bytes()[:140_000])
+    out = " ".join(etwnav("compare", whole, cut).out.split())
+    assert out.startswith("Too little to tell")
+    assert "The trace after is cut short." in out
 
 
 def test_scripts_get_every_row_and_people_the_changes(pair):

@@ -5,7 +5,7 @@ from itertools import permutations
 
 import pytest
 
-from benchmarks.compare import FACTORS, STEPS, first_failure, measured
+from benchmarks.compare import FACTORS, STEPS, first_failure, lists_new_or_gone, measured
 from decoders.base.errors import UsageError
 from navigator.demo import simulate
 
@@ -28,6 +28,12 @@ def test_a_planted_stall_and_a_plain_slowdown_fail_and_name_their_step_first(tmp
     slower = measured(tmp_path, events=20_000, cause="none", step_factors={cause: FACTORS[cause]})
     assert first_failure(good, stalled) == first_failure(good, slower) == STEPS[cause]
     assert first_failure(slower, good) is None
+
+
+def test_the_steps_of_a_brief_episode_in_one_run_are_not_gone_from_another(tmp_path):
+    runs = [measured(tmp_path, events=20_000, seed=seed, cause="none") for seed in (1, 9)]
+    assert [("txdescriptor → readythread",) in run.areas["step"].items for run in runs] == [False, True]
+    assert not any(map(lists_new_or_gone, permutations(runs, 2)))
 
 
 def test_measures_are_small_and_survive_pickling(good):

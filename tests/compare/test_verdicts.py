@@ -68,6 +68,17 @@ def test_a_span_that_one_trace_lacks_is_new_or_gone(compared):
     assert not failing(found.frame, 0).any()
 
 
+@pytest.mark.parametrize(("occasions", "at_once", "is_called"), [(5, 1, False), (3, 4, False), (12, 1, True)])
+def test_a_rare_thing_that_one_trace_lacks_is_too_few(compared, occasions, at_once, is_called):
+    builder = requests()
+    for number in range(occasions * at_once):
+        start_ns = (number // at_once + 1) * 20 * MS + 1
+        builder.event(start_ns, "Rare", 1, 1000 + number).event(start_ns + 500, "Rare", 2, 1000 + number)
+    for both, verdict in [((builder, requests()), "gone"), ((requests(), builder), "new")]:
+        row = compared(*both).row("span", "Rare", "p50_ns")
+        assert (row["verdict"], row["support"]) == ((verdict, "clear") if is_called else ("same", "too few"))
+
+
 def test_errors_where_there_were_none_fail_any_threshold_but_one_error_does_not(compared):
     def with_errors(count):
         builder = requests()

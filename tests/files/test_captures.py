@@ -143,6 +143,7 @@ def test_opening_several_captures_as_one_says_so_everywhere(tmp_path):
     result = etwnav("events", *runs, "--count")
     assert (result.code, result.out) == (0, "6\n")
     assert all(words in result.err for words in ("not of one capture", "etwnav batch", "etwnav compare"))
+    assert result.err.rstrip().endswith(f"(2 captures: {runs[0]} and {runs[1]})")
     problems = etwnav("info", *runs, "--format", "jsonl").object["problems"]
     assert [(each["name"], each["count"]) for each in problems] == [("several_captures", 2)]
     with pytest.warns(UserWarning, match="not of one capture"):

@@ -93,8 +93,7 @@ def compare(
         call.tell(rows.notes if format == "table" and not count else rows.remarks)
     if threshold is None:
         return
-    if call.text and not len(rows):
-        raise UsageError("the filter leaves nothing to compare, so --fail-over would pass whatever happened")
+    comparison.check_for_gate(is_filtered=bool(call.text))
     failures = list(compress(comparison.changes, failing(ranked.frame(), threshold)))
     with until_the_reader_leaves():
         _say_failures(failures, threshold)
