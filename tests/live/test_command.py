@@ -5,6 +5,7 @@ import io
 
 import pytest
 
+from navigator import model
 from navigator.inputs.capture_profile import live_lines
 from navigator.live import start, stream
 from tests.support.builder import TraceBuilder
@@ -131,3 +132,16 @@ def test_it_waits_for_the_first_file_of_a_folder(done, tmp_path, monkeypatch):
     path.write_bytes(b"")
     monkeypatch.setattr(start, "time", Pauses(lambda: path.write_bytes(done.read_bytes())))
     assert len(etwnav("events", path.parent, "--follow", "--format", "jsonl").rows) == 61
+
+
+def test_without_the_flag_a_command_says_that_the_file_grew_meanwhile(capture, monkeypatch):
+    open_file = model.open_file
+
+    def open_and_grow(source, progress):
+        opened = open_file(source, progress)
+        capture.flush(2)
+        return opened
+
+    monkeypatch.setattr(model, "open_file", open_and_grow)
+    result = etwnav("events", capture.path, "--count")
+    assert result.out == "1\n" and "has grown by 4,096 bytes since it was opened" in result.err

@@ -187,8 +187,9 @@ def test_a_closed_capture_that_stays_cut_gives_what_it_has(done, path):
     assert following.stream.is_over and following.told("The file ends early")
 
 
-def test_following_goes_on_after_a_damaged_buffer(done, path):
-    capture = Capture(done, path)
+@pytest.mark.parametrize("preallocated", [False, True])
+def test_following_goes_on_after_a_damaged_buffer(done, path, preallocated):
+    capture = Capture(done, path, preallocated=preallocated)
     capture.buffers[2] = b"\xa5" * SIZE
     following = Following(path)
     while not capture.is_done:

@@ -56,7 +56,9 @@ class Tail:
             found.append((offset, header))
             offset += header.size
         self.is_waiting = any(read_at(file, offset, BUFFER_HEADER_SIZE))
-        if not header and size > max(self._searched_size, offset + 2 * self.buffer_size):
+        # Space that was set aside holds no buffers, so it is searched only when the file has grown.
+        beyond = offset + 2 * self.buffer_size
+        if not header and (size > max(self._searched_size, beyond) or self._header_at(file, beyond)):
             self._searched_size = size
             if len(later := self._past_damage(file, size, log, offset)):
                 return later
