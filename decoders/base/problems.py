@@ -35,6 +35,10 @@ DESCRIPTIONS = {
     "absent_marks": "Marks name events that are not in these files. They stay stored.",
     "carried_marks": "Marks that came with a slice cannot be read. Its events and its other marks are shown.",
 }
+DAMAGED_BUFFERS = ("zeroed_buffers", "damaged_buffers", "bad_compression", "damaged_records")
+LOST_BUFFERS = ("buffers_lost", "overwritten", *DAMAGED_BUFFERS)
+LOSSES = ("cut_short", "not_closed", "events_lost", "wrapped", *LOST_BUFFERS)
+"""With any of these, events may be missing."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ class Problem:
     @property
     def tells_count(self) -> bool:
         """Whether the message names or counts them all already."""
-        return self.name in ("several_captures", "skipped_files")
+        return self.name in ("several_captures", "skipped_files", "overwritten")
 
 
 def at_offsets(name: str, offsets: Iterable[int]) -> list[Problem]:

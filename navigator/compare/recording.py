@@ -8,6 +8,7 @@ from collections import Counter
 import numpy as np
 
 from decoders.base.arrays import Array
+from decoders.base.problems import LOST_BUFFERS
 from decoders.etl.clock import SECOND_NS
 from decoders.etl.roles import DPC_ROLES, Role
 from navigator.base.ownership import cached_on_owner
@@ -41,7 +42,6 @@ _MOST_STRAYS = 200
 """At each end of a trace that may be whole. More are its quiet part."""
 _STRAY_GAP = 2
 """Times the longest silence among the other events."""
-_LOST_BUFFERS = ("buffers_lost", "zeroed_buffers", "damaged_buffers", "bad_compression", "damaged_records")
 _FALLBACK_NAME = re.compile(rf"pid \d+|{UNKNOWN_NAME}|")
 
 
@@ -185,9 +185,7 @@ def lost_events(model: Model) -> int:
     for problem in model.timeline.problems:
         counts[problem.name] += problem.count
     buffers = max(sum(len(file.reader.buffers) for file in model.timeline.files), 1)
-    return (
-        counts["events_lost"] + sum(counts[name] for name in _LOST_BUFFERS) * len(model.timeline) // buffers
-    )
+    return counts["events_lost"] + sum(counts[name] for name in LOST_BUFFERS) * len(model.timeline) // buffers
 
 
 def tick_ns(model: Model) -> int:

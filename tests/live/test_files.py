@@ -8,8 +8,10 @@ import pytest
 
 from decoders.base.errors import FileError
 from decoders.etl.live import ring
+from navigator.compare import measure
 from navigator.live.file import PATIENCE_S
 from navigator.query import Selection
+from navigator.report.overview import overview
 from navigator.tables import ask
 from tests.support.builder import START_FILETIME, TraceBuilder
 from tests.support.live import Capture, Following, split_buffers
@@ -102,6 +104,22 @@ def test_a_circular_log_that_outruns_the_reader_says_so(done, path, ahead):
     found = numbers(following.to_the_end())
     assert len(found) == len(set(found)) < 150
     assert following.told(f"({len(capture.buffers) - 7} of {len(capture.buffers) + 1})")
+
+
+def test_what_a_circular_log_overwrote_unread_is_a_loss_to_the_overview_and_to_compare(done, path):
+    capture = Capture(done, path, slots=3)
+    following = Following(path)
+    capture.flush(1)
+    following.look(), following.look(1)
+    capture.flush(5)
+    following.look(), following.look(1)
+    capture.close()
+    missing = 150 - len(numbers(following.to_the_end()))
+    selection = Selection(following.live.whole(following.inputs))
+    (loss,) = (finding for finding in overview(selection).findings if finding.kind == "loss")
+    assert loss.headline.startswith("The circular log overwrote buffers before they were read")
+    assert loss.count == len(capture.buffers) - 7 > 1
+    assert measure(selection).lost_events == pytest.approx(missing, rel=0.3)
 
 
 def test_a_circular_log_is_joined_after_it_wrapped(done, path):

@@ -125,9 +125,8 @@ class Ring(Tail):
         self._problems = find_buffers(file, size, log, self.name)[1]
         if self._saw_first_lap and not self._problems and log.buffers_written >= self.count:
             missed = log.buffers_written - self.count
-            self._missed = [Problem("overwritten", 1, f"{missed:,} of {log.buffers_written:,}")] * (
-                missed > 0
-            )
+            detail = f"{missed:,} of {log.buffers_written:,}"
+            self._missed = [Problem("overwritten", missed, detail)] if missed else []
         return np.zeros(0, BUFFER)
 
     def drop_overwritten(self) -> Array:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 
-from decoders.base.problems import DESCRIPTIONS
+from decoders.base.problems import DAMAGED_BUFFERS, DESCRIPTIONS
 from navigator.base.units import counted
 from navigator.report.finding import Evidence, Finding, Kind, Subject
 
 _COUNTED = {"events_lost": "event", "buffers_lost": "buffer"}
-_DAMAGE = ("cut_short", "zeroed_buffers", "damaged_buffers", "bad_compression", "damaged_records")
-_OTHERS = (*_DAMAGE, "not_closed")
-"""A circular log is meant to wrap, so that is no loss."""
+_DAMAGE = ("cut_short", *DAMAGED_BUFFERS)
+_OTHERS = (*_DAMAGE, "not_closed", "overwritten")
+"""A circular log is meant to wrap, so that is no loss, unless it outruns whoever follows it."""
 
 
 def find(subject: Subject) -> list[Finding]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from decoders.base.arrays import Array, groups
+from decoders.base.problems import LOSSES
 from decoders.base.tables import concatenated
 from decoders.etl.layout import NO_ID
 from navigator.index.timeline import Timeline
@@ -17,18 +18,6 @@ from navigator.system.scheduling.switch_list import AS_NEIGHBOUR, UNKNOWN, Switc
 
 STILL_RUNNING, NO_STATE = 254, 255
 """The `old_state` of the mark at which the switches end, and of the others."""
-_LOSSES = {
-    "cut_short",
-    "not_closed",
-    "events_lost",
-    "buffers_lost",
-    "wrapped",
-    "overwritten",
-    "zeroed_buffers",
-    "damaged_buffers",
-    "bad_compression",
-    "damaged_records",
-}
 _FILTERED_BREAKS = 0.05
 """A lost buffer makes one break in hundreds of switches, and a filter one in a few."""
 _WHOLE_PROCESS_BREAKS = 0.01
@@ -63,7 +52,7 @@ def follow_lanes(inventory: Inventory, gaps: Gaps) -> Lanes:
     timeline = inventory.timeline
     is_lossy = np.zeros(timeline.machines, np.bool_)
     for machine, file in zip(timeline.machine_of_file, timeline.files, strict=True):
-        is_lossy[machine] |= any(problem.name in _LOSSES for problem in file.problems)
+        is_lossy[machine] |= any(problem.name in LOSSES for problem in file.problems)
     logged = switch_list(inventory, bool(is_lossy.any()))
     covered_ns = _covered_ns(timeline, logged)
     switches = _with_marks(timeline, logged, covered_ns)
