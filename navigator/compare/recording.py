@@ -16,7 +16,7 @@ from navigator.compare.area import UNNAMED
 from navigator.index.coverage import cpu_coverage
 from navigator.model import Model
 from navigator.query import Selection
-from navigator.system.bookkeeping import bookkeeping_types, ordinary_stretch
+from navigator.system.bookkeeping import bookkeeping_types, is_lifetime_record, ordinary_stretch
 from navigator.system.labels import UNKNOWN_NAME
 from navigator.system.methods import RUNTIME
 from navigator.system.scheduling.left_out import gap_rows
@@ -32,7 +32,6 @@ _FEATURES = {
 }
 SLICE, CUT_SHORT = "a slice", "cut short"
 _INFORMATION = 4
-_CONTEXT = re.compile(r"(Process|Image)/|Thread/(Start|End|SetName)")
 _RUNTIME_CONTEXT = re.compile(r"Method.*(Load|Unload)|Module(Load|Unload)")
 _LEAST_ACTIVE_SHARE = 0.1
 """With fewer other events, the trace is about those records."""
@@ -107,9 +106,8 @@ def context_types(model: Model) -> Array:
     """By type: the records of processes, threads and code, which a slice keeps from all of its trace."""
     return model.payloads.types_where(
         lambda schema: (
-            bool(_CONTEXT.match(schema.name))
-            if schema.is_kernel
-            else schema.provider_guid == RUNTIME and bool(_RUNTIME_CONTEXT.search(schema.name))
+            is_lifetime_record(schema)
+            or (schema.provider_guid == RUNTIME and bool(_RUNTIME_CONTEXT.search(schema.name)))
         )
     )
 

@@ -16,7 +16,7 @@ from navigator.graph.short_ids import LastingShortIds
 from navigator.live.growing import GrowingTable
 from navigator.live.timeline import LiveTimeline
 from navigator.model import Model
-from navigator.system.bookkeeping import Bookkeeping, bookkeeping_kind
+from navigator.system.bookkeeping import Bookkeeping, bookkeeping_kind, is_lifetime_record
 from navigator.system.io.naming import NAME_RECORDS
 from navigator.system.io.reading import events_meaning
 from navigator.system.network.building import network_of
@@ -26,8 +26,6 @@ NEWEST_EVENTS = 100_000
 """So many are linked again with each new piece."""
 MOST_WAITING = 20_000
 """Of the older halves that still lack their other, and of the events that name a file or a socket."""
-
-_KERNEL_NAMING = ("Process/", "Image/", "Thread/Start", "Thread/Stop", "Thread/SetName")
 
 
 @array_record
@@ -113,7 +111,7 @@ def _names_others(kind: EventType, schema: EventSchema) -> bool:
     """Schemas, rundown, and the coming and going of processes, threads and images."""
     return (
         bookkeeping_kind(kind, schema) not in (None, Bookkeeping.STACK)
-        or (schema.is_kernel and schema.name.startswith(_KERNEL_NAMING))
+        or is_lifetime_record(schema)
         or kind.provider == KERNEL_PROCESS
     )
 

@@ -19,6 +19,7 @@ from navigator.index.row_set import RowSet
 from navigator.system import carried_marks
 from navigator.system.methods import RUNDOWN, RUNTIME
 from navigator.system.packets.frames import NDIS_CAPTURE, PKTMON
+from navigator.system.processes import KERNEL_PROCESS
 from navigator.system.scheduling import left_out
 from navigator.system.system import System
 
@@ -53,7 +54,7 @@ _RUNDOWN_EVENTS = {
     # Components, their properties and filters. The counters are results, and may be all that was captured.
     PKTMON: (20, 30, 40, 50, 60, 65, 66, 70, 73, 75, 100, 110),
     NDIS_CAPTURE: (5100,),
-    "22fb2cd6-0e7b-422b-a0c7-2fad1fd0e716": (15,),  # Kernel-Process
+    KERNEL_PROCESS: (15,),
     # TCPIP's interfaces, routes, neighbours and connections.
     "2f07e2ee-15db-40f1-90ef-9d7ba282188a": (1202, 1245, 1246, 1300, 1452, 1518, 1527, 1542, 1589, 1636),
 }
@@ -64,6 +65,7 @@ _KERNEL_RUNDOWN = re.compile(
 """The kernel's events have the names that `decoders/schemas/classes` gives them."""
 _DC_OPCODES = (3, 4)
 """win:DC_Start and win:DC_Stop. Only a manifest is held to those meanings."""
+_LIFETIME_RECORDS = ("Process/", "Image/", "Thread/Start", "Thread/Stop", "Thread/SetName")
 
 
 def bookkeeping_kind(header: EventType, schema: EventSchema) -> Bookkeeping | None:
@@ -80,6 +82,12 @@ def bookkeeping_kind(header: EventType, schema: EventSchema) -> Bookkeeping | No
     if header.opcode in _DC_OPCODES or header.id in _RUNDOWN_EVENTS.get(header.provider, ()):
         return Bookkeeping.RUNDOWN
     return None
+
+
+def is_lifetime_record(schema: EventSchema) -> bool:
+    """Whether a process, a thread or an image comes, goes or is named. It happens, and also names others."""
+    is_system = schema.is_kernel or schema.provider_guid == KERNEL_PROCESS
+    return is_system and schema.name.startswith(_LIFETIME_RECORDS)
 
 
 @cached_on_owner

@@ -8,6 +8,7 @@ from navigator.compare import failing, phrases
 from navigator.compare.table import Comparison
 from navigator.demo import DEMO_REQUESTS, simulate
 from tests.compare.runs import MS, US, Compared, measured, requests
+from tests.kernel.test_processes import provider_start, provider_stop
 from tests.support.builder import TraceBuilder
 
 
@@ -163,3 +164,22 @@ def test_strays_do_not_stretch_a_slice_that_does_not_say_it_is_one(compared):
     found = compared(requests(), strayed)
     assert found.row("span", "Request", "per_second")["change"] == pytest.approx(0, abs=1)
     assert "after: rates are of 0.001 s to 0.300 s" in found.remarks
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        lambda builder, time_ns, number: builder.thread(time_ns, 4, number, opcode=1),
+        lambda builder, time_ns, number: builder.thread(time_ns, 4, number, opcode=2),
+        lambda builder, time_ns, number: builder.process(time_ns, number, "a.exe", opcode=2),
+        lambda builder, time_ns, number: provider_start(builder, time_ns, number, "a.exe"),
+        lambda builder, time_ns, number: provider_stop(builder, time_ns, number, "a.exe"),
+    ],
+    ids=["thread start", "thread stop", "process stop", "Kernel-Process start", "Kernel-Process stop"],
+)
+def test_the_records_of_threads_and_processes_that_a_slice_keeps_do_not_stretch_it(compared, record):
+    sliced = requests(seed=1)
+    for number in range(1, 201):
+        record(sliced, (300 + 10 * number) * MS, 4 * number)
+    found = compared(requests(), sliced)
+    assert found.row("span", "Request", "per_second")["change"] == pytest.approx(0, abs=1)
