@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from decoders.base.arrays import spread
 from decoders.etl import layout
 from decoders.etl.buffer_stamps import stamps_to_ticks
 from decoders.etl.buffers import find_buffers
@@ -37,17 +38,17 @@ def glimpse(path: Path, header: LogHeader) -> Glimpse:
     providers, times = {_CONTEXT}, [header.start_ticks]
     with path.open("rb") as file:
         buffers, _ = find_buffers(file, path.stat().st_size, header, str(path))
-        spread = np.linspace(0, len(buffers) - 1, min(_BUFFERS, len(buffers))).astype(int)
-        for number in spread.tolist():
+        numbers = spread(len(buffers), _BUFFERS).tolist()
+        for number in numbers:
             records = list(_records(_start_of(file, buffers[number], _FEW_BYTES)))
-            needs_end = number == spread[-1] and not header.end_filetime
+            needs_end = number == numbers[-1] and not header.is_closed
             if needs_end or all(provider == _CONTEXT for provider, _ in records):
                 records = list(_records(_start_of(file, buffers[number], _MANY_BYTES)))
             for provider, ticks in records:
                 providers.add(provider)
                 times.append(ticks or header.start_ticks)
         # The newest buffer of a circular log can be anywhere.
-        for offset in [] if header.end_filetime else buffers["offset"].tolist():
+        for offset in [] if header.is_closed else buffers["offset"].tolist():
             file.seek(offset + layout.BUFFER_TIMESTAMP)
             times.append(_number(file.read(8)) or header.start_ticks)
     last_ns = int(header.clock.to_ns(stamps_to_ticks(header, np.array(times, np.int64))).max())

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from decoders.base.errors import UsageError
 from navigator.base.progress import Progress
 from navigator.base.value_types import ValueType
@@ -19,6 +17,7 @@ from navigator.inputs.sources import find_sources
 from navigator.model import Inputs, Model
 from navigator.query import Selection
 from navigator.tables import Audience, Column, Rows
+from navigator.tables.core.rows import no_events
 
 _FAILS = Column("fails", ValueType.BOOLEAN, "Whether it is worse by more than --fail-over.", Audience.SCRIPTS)
 
@@ -77,12 +76,11 @@ class Baseline:
         """As the command shows them: what changed, in words and units."""
         import polars as pl
 
-        order = range(len(rows)) if rows.order is None else rows.order.tolist()
-        changes = [comparison.changes[at] for at in order]
+        changes = comparison.in_order_of(rows)
         cells = [phrases.cells(change) for change in changes if self.shows_all or is_notable(change)]
         return Rows.of_frame(
             pl.DataFrame(cells, dict.fromkeys(phrases.TITLES, pl.String), orient="row"),
-            lambda _: np.zeros(0, np.int64),
+            no_events,
             columns=[Column(title, ValueType.TEXT) for title in phrases.TITLES],
             empty=phrases.headline(comparison.changes),
             remarks=rows.remarks,

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from decoders.base.atomic import atomic_file
-from decoders.base.errors import FileError, UsageError
+from decoders.base.errors import FileError
 from navigator.batch.results import Result
 from navigator.batch.table import (
     ERROR_COLUMN,
@@ -18,6 +18,7 @@ from navigator.batch.table import (
     joined_columns,
     typed_frames,
 )
+from navigator.export import check_path
 from navigator.export.tabular import SUFFIXES, write_parquet
 from navigator.tables import Column
 from navigator.tables.core.files import write_table
@@ -91,12 +92,7 @@ def _take(results: Iterator[Result], rows: int) -> tuple[list[Result], bool]:
 
 def check_output(path: Path, *, overwrite: bool) -> None:
     """Before the run, which may take hours."""
-    if path.suffix.lower() not in SUFFIXES:
-        raise UsageError(f"cannot tell a format from {path.name!r}: end it in {', '.join(SUFFIXES)}")
-    if path.exists() and not path.is_file():
-        raise FileError(f"cannot write {path}: it is not a plain file")
-    if path.exists() and not overwrite:
-        raise FileError(f"{path} exists already; choose another name, or ask to overwrite it")
+    check_path(path, overwrite=overwrite, suffixes=SUFFIXES)
 
 
 def write_file(results: Iterable[Result], path: Path, *, overwrite: bool) -> None:

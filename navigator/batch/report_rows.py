@@ -6,11 +6,10 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from navigator.base.value_types import ValueType
 from navigator.query import Selection
 from navigator.tables import Audience, Column, Rows
+from navigator.tables.core.rows import no_events
 
 _FINDING_COLUMNS = [
     Column("kind", ValueType.CODE),
@@ -57,4 +56,4 @@ def _rows(records: Sequence[Sequence[Any]], columns: list[Column], **others: Any
 
     schema: dict[str, Any] = {column.name: column.type.dtype for column in columns}
     frame = pl.DataFrame(records, schema, orient="row")
-    return Rows.of_frame(frame, lambda _: np.zeros(0, np.int64), columns=columns, **others)
+    return Rows.of_frame(frame, no_events, columns=columns, **others)

@@ -7,8 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from decoders.base.errors import UsageError
 from navigator.base.spelling import suggestion
 from navigator.base.units import counted
@@ -20,6 +18,7 @@ from navigator.query import Selection, with_options
 from navigator.query.syntax import all_of, check_syntax
 from navigator.tables import Column, Parameter, Question, Rows, Takes, all_tables, parse_question, run_query
 from navigator.tables.core.parameters import SORT
+from navigator.tables.core.rows import no_events
 from navigator.tables.core.sql import tables_in
 
 if TYPE_CHECKING:
@@ -94,7 +93,7 @@ def _count_of(rows: Rows) -> Rows:
     import polars as pl
 
     frame = pl.DataFrame({_COUNT.name: [len(rows)]})
-    return Rows.of_frame(frame, lambda _: np.zeros(0, np.int64), columns=[_COUNT], remarks=rows.remarks)
+    return Rows.of_frame(frame, no_events, columns=[_COUNT], remarks=rows.remarks)
 
 
 def parse_run(text: str, request: Request, filter_text: str = "") -> tuple[Run, Request]:

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from navigator.base.printable import encodable
 from navigator.base.value_types import ValueType
 from navigator.batch.messages import Outcome
 from navigator.batch.results import Result
@@ -88,7 +89,7 @@ def row_counts(results: Sequence[Result]) -> pl.DataFrame:
 
 def _text(text: str | None) -> str | None:
     """A file's name may hold bytes that are no text."""
-    return text and text.encode(errors="backslashreplace").decode()
+    return text and encodable(text)
 
 
 def _common_type(types: Collection[pl.DataType]) -> pl.DataType:

@@ -76,15 +76,20 @@ class Call:
         cpus, keywords = (",".join(values) if values else None for values in (self.cpu, self.keyword))
         return with_options(joined, cpus, keywords)
 
+    @property
+    def request(self) -> Request:
+        return Request(self.traces, self.schemas or (), self.rules or (), self.symbols or ())
+
+    def limit_threads(self) -> None:
+        if self.threads is not None:
+            set_threads(self.threads)
+
     @cached_property
     def inputs(self) -> Inputs:
         check_syntax(self.text)  # Before the wait for an index.
-        if self.threads is not None:
-            set_threads(self.threads)
+        self.limit_threads()
         with progress_bar() as progress:
-            return Inputs.of(
-                Request(self.traces, self.schemas or (), self.rules or (), self.symbols or ()), progress
-            )
+            return Inputs.of(self.request, progress)
 
     @cached_property
     def model(self) -> Model:

@@ -39,18 +39,18 @@ _ASCII_FORMS = str.maketrans(
 )
 
 
-def encodable(text: str, stream: Any) -> str:
+def for_stream(text: str, stream: Any) -> str:
     """Our own symbols in ASCII where the stream is not UTF-8. It escapes whatever else it cannot carry."""
     return text if (stream.encoding or "").lower().startswith("utf") else text.translate(_ASCII_FORMS)
 
 
 def say(*lines: str) -> None:
-    sys.stdout.write("".join(encodable(printable(line), sys.stdout).rstrip() + "\n" for line in lines))
+    sys.stdout.write("".join(for_stream(printable(line), sys.stdout).rstrip() + "\n" for line in lines))
 
 
 def warn(what: object) -> None:
     text = str(what) if isinstance(what, FilterError) else printable(str(what))
-    print(f"etwnav: {encodable(text, sys.stderr)}", file=sys.stderr)
+    print(f"etwnav: {for_stream(text, sys.stderr)}", file=sys.stderr)
 
 
 @contextmanager
@@ -124,7 +124,7 @@ def aligned_line(cells: Sequence[str], widths: Sequence[int], right: Sequence[bo
 
 
 def _cell(text: str) -> str:
-    return encodable(printable(text), sys.stdout)
+    return for_stream(printable(text), sys.stdout)
 
 
 def _padded(text: str, width: int, right: bool) -> str:

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from decoders.base.errors import UsageError
 from navigator.base.units import counted, duration_text
 from navigator.base.value_types import ValueType
@@ -20,6 +18,7 @@ from navigator.compare.phrases import suspicion
 from navigator.compare.ranking import ranked
 from navigator.compare.recording import SLICE
 from navigator.tables import Column, Rows
+from navigator.tables.core.rows import no_events
 
 COLUMNS = [
     Column("table", ValueType.CODE, "The command whose row this is."),
@@ -91,7 +90,7 @@ class Comparison:
         differ = not 0.8 < self.before.length_ns / max(self.after.length_ns, 1) < 1.25
         return Rows.of_frame(
             pl.DataFrame(list(map(_record, self.changes)), schema, orient="row"),
-            lambda _: np.zeros(0, np.int64),
+            no_events,
             empty="",
             remarks=self.remarks,
             asides=[f"rates are over {lengths[0]} before and {lengths[1]} after"] if differ else [],
@@ -99,6 +98,10 @@ class Comparison:
             key=["table", "area", "name", "metric"],
             event_count="",
         )
+
+    def in_order_of(self, rows: Rows) -> list[Change]:
+        """`rows` are this comparison's, perhaps sorted."""
+        return list(self.changes) if rows.order is None else [self.changes[at] for at in rows.order.tolist()]
 
 
 def compare(before: Measures, after: Measures) -> Rows:
@@ -111,7 +114,7 @@ def compare(before: Measures, after: Measures) -> Rows:
 
 def check_sort(keys: Sequence[str]) -> None:
     """Refuses a wrong `--sort` before any trace is read."""
-    rows = Rows(0, {}, lambda _: np.zeros(0, np.int64), columns=COLUMNS)
+    rows = Rows(0, {}, no_events, columns=COLUMNS)
     for key in keys:
         rows.sort_key(key)
 

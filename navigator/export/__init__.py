@@ -86,13 +86,20 @@ def check_target(
     model: Model, path: Path, *, overwrite: bool, suffixes: Collection[str] | None = FORMATS
 ) -> None:
     """Raises the error that exporting to this path would start with. With no `suffixes`, any will do."""
+    open_paths = [source.path for source in model.inputs.sources]
+    check_path(path, overwrite=overwrite, suffixes=suffixes, open_paths=open_paths)
+
+
+def check_path(
+    path: Path, *, overwrite: bool, suffixes: Collection[str] | None, open_paths: Sequence[Path] = ()
+) -> None:
     if suffixes is not None and path.suffix.lower() not in suffixes:
         raise UsageError(f"cannot tell a format from {path.name!r}: end it in {', '.join(suffixes)}")
     if not path.exists():
         return
     if not path.is_file():
         raise FileError(f"cannot write {path}: it is not a plain file")
-    if any(source.path.exists() and path.samefile(source.path) for source in model.inputs.sources):
+    if any(each.exists() and path.samefile(each) for each in open_paths):
         raise FileError(f"{path} is the trace that is open; write to another file")
     if not overwrite:
         raise FileError(f"{path} exists already; choose another name, or ask to overwrite it")

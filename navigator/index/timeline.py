@@ -24,7 +24,7 @@ from navigator.index.merge import MergedEvents, MergeLayer, machines_of, merge, 
 from navigator.index.scan_layer import ScanLayer, TraceFile
 from navigator.index.store import LayerStore, key_of
 
-Rows = TypeVar("Rows", int, Array)
+_RowOrRows = TypeVar("_RowOrRows", int, Array)
 
 _BLOCK = 1 << 18
 
@@ -87,7 +87,7 @@ class Timeline(Owner):
         """Whether a field or an activity that no event here has can still be one of the trace's."""
         return False
 
-    def index_of(self, rows: Rows) -> Rows:
+    def index_of(self, rows: _RowOrRows) -> _RowOrRows:
         return rows if self.indexes is None else self.indexes[rows]
 
     def row_with_index(self, index: int) -> int:

@@ -24,7 +24,9 @@ def command_line(
     windows: bool = sys.platform == "win32",
 ) -> str:
     """`command` is a command's name and its own options. Quoted for PowerShell on Windows, else for sh."""
-    words = ["etwnav", *command[:1], *(os.fspath(path) for path in request.paths), *command[1:]]
+    traces_at = 2 if command and command[0] == "sql" else 1  # The query stands before the traces.
+    traces = [os.fspath(path) for path in request.paths]
+    words = ["etwnav", *command[:traces_at], *traces, *command[traces_at:]]
     for option in ("schemas", "rules", "symbols"):
         words += [word for path in getattr(request, option) for word in (f"--{option}", os.fspath(path))]
     if filter_text:

@@ -215,7 +215,7 @@ def fingerprint_of(path: Path, header: LogHeader | None = None) -> str:
         for sample in range(_SAMPLES + 1):
             file.seek(max(0, status.st_size - _SAMPLE_BYTES) * sample // _SAMPLES)
             digest.update(file.read(_SAMPLE_BYTES))
-        if header and not header.end_filetime:
+        if header and not header.is_closed:
             # A running capture can fill a circular or preallocated file while its size and times stand still.
             for offset in range(0, status.st_size, max(header.buffer_size, 1024)):
                 file.seek(offset)

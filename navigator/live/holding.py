@@ -14,7 +14,7 @@ from decoders.base.arrays import Array
 HOLD_S = 1.5
 """Somewhat more than the shortest flush timer."""
 
-_NEVER_NS = -(2**63)
+NEVER_NS = -(2**63)
 
 
 class Holding:
@@ -24,7 +24,7 @@ class Holding:
         """Whether an event has come after later ones were let through."""
         self._reads: deque[tuple[float, int]] = deque()
         """When each piece was read, and its latest time."""
-        self._settled_ns = _NEVER_NS
+        self._settled_ns = NEVER_NS
 
     def add(self, keys: Array, time_ns: Array, now_s: float) -> None:
         if len(keys):

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from decoders.etl.layout import BUFFER_HEADER_SIZE
-from decoders.etl.log_header import HEAD_SIZE, header_end, is_trace
+from decoders.etl.log_header import header_end, is_trace
+from navigator.inputs.sources import head_of
 from navigator.live.trace import POLL_S
 
 _MARKS_END = BUFFER_HEADER_SIZE + 8
@@ -29,8 +30,7 @@ def _lacks_header(path: Path) -> bool:
             return bool(files := list(path.glob("*.etl"))) and all(map(_lacks_header, files))
         if not path.is_file():
             return False
-        with path.open("rb") as file:
-            head = file.read(HEAD_SIZE)
+        head = head_of(path)
     except OSError:
         return False
     if is_trace(head):

@@ -16,6 +16,7 @@ from decoders.etl.reader import TraceChangedError
 from navigator.live.context import has_context
 from navigator.live.file import PATIENCE_S, QUIET_S
 from navigator.live.growing import GrowingScan, GrowingTable
+from navigator.live.holding import NEVER_NS
 from navigator.live.timeline import ARRIVAL_BITS, LiveTimeline
 from navigator.live.trace import POLL_S, LiveModel, LiveTrace
 from navigator.model import Inputs, Model
@@ -23,7 +24,6 @@ from navigator.query import Selection, select
 from navigator.query.columns import COLUMN_PREFIX
 from navigator.query.syntax import Comparison, Logic, Node, Walk, parse
 
-_NEVER_NS = -(2**63)
 _NOT_CLOSED = Problem("not_closed").message
 
 _FROM_LINKS = ("activity", "node", "duration", "ran_in")
@@ -68,7 +68,7 @@ class EventStream:
         self.is_over = False
         self._model: LiveModel | None = None
         self._seen: dict[GrowingScan | None, GrowingTable[_Seen]] = {}
-        self._count, self._latest_ns = 0, _NEVER_NS
+        self._count, self._latest_ns = 0, NEVER_NS
         self._warned: set[str] = set()
 
     def __iter__(self) -> Iterator[Selection]:
@@ -102,7 +102,7 @@ class EventStream:
         for note in live.read_more():
             self._tell(note)
             if len(live.files) == 1:
-                self._count, self._latest_ns = 0, _NEVER_NS
+                self._count, self._latest_ns = 0, NEVER_NS
         self._tell_of_waits()
         is_last, is_first = live.is_finished, not self._seen
         if not live.has_begun or (self._model and live.is_shown_by(self._model.timeline) and not is_last):

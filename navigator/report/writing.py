@@ -40,8 +40,6 @@ def format_of(path: Path, given: str | None = None) -> str:
 
 
 def rendered(document: Document, format: str) -> str:
-    if format == "json":
-        return json.dumps(document_object(document), indent=2) + "\n"
     return {"text": text_page, "markdown": markdown_page, "html": html_page}[format](document)
 
 

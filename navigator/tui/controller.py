@@ -30,7 +30,7 @@ from navigator.tui.counted_events import CountedEvents, opened
 from navigator.tui.jobs import Jobs
 from navigator.tui.keyboard import Keyboard
 from navigator.tui.saved_state import SavedState
-from navigator.tui.sheets.sheet import Sheet, SqlQuery
+from navigator.tui.sheets.sheet import Sheet
 from navigator.tui.state import Scope, State, ViewName, Window, both, so_far
 from navigator.tui.table_filter import filtered_for_table
 from navigator.tui.text import ERROR, WARNING, Line
@@ -174,12 +174,9 @@ class Navigator(App[None], inherit_bindings=False):
 
     def command_line(self, sheet: Sheet | None = None) -> str:
         """For the navigator, or for a sheet's rows. It cannot carry picked events or unsaved rules."""
-        request, command = self.inputs.request, sheet.asked.words if sheet else []
-        if sheet and isinstance(sheet.asked, SqlQuery):  # The query stands before the traces.
-            request = replace(request, paths=[command.pop(1), *request.paths])
-        scope = self.state.scope
+        scope, command = self.state.scope, sheet.asked.words if sheet else []
         own = scope.filter_of_table(command[0]) if command else ""
-        return command_line(request, both(scope.as_filter, own), command)
+        return command_line(self.inputs.request, both(scope.as_filter, own), command)
 
     def go(self, row: int, node: int | None = None, *, view: ViewName | None = None) -> None:
         """A jump, which history can take back. A view that moves its own cursor calls `state.move`."""

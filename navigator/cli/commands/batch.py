@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from decoders.base.errors import UsageError
-from decoders.base.workers import set_threads
 from navigator.base.progress import Progress
 from navigator.base.units import counted
 from navigator.cli.app import command
@@ -20,7 +19,6 @@ from navigator.cli.call import Call, Limit, TableFormat
 from navigator.cli.commands.navigate import Force
 from navigator.cli.output import note_limit, progress_bar, say_rows, warn
 from navigator.cli.pipes import until_the_reader_leaves
-from navigator.inputs.request import Request
 
 if TYPE_CHECKING:
     from navigator.batch.job import Batch
@@ -85,12 +83,10 @@ def batch(
             raise UsageError(
                 f"--format {format} does not go with -o {output.name}, whose name gives the format"
             )
-    if call.threads is not None:
-        set_threads(call.threads)
-    request = Request(call.traces, call.schemas or (), call.rules or (), call.symbols or ())
+    call.limit_threads()
     with ExitStack() as bar:
         progress = bar.enter_context(progress_bar())
-        job = Batch(request, run, call.text, workers, progress)
+        job = Batch(call.request, run, call.text, workers, progress)
         for_people = not output and format in (None, TableFormat.table)
         is_gate = bool(job.run.baseline and job.run.baseline.threshold is not None)
         watched = progress if output or is_gate else _until_the_pipe_closes(progress)

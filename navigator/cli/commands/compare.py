@@ -16,7 +16,7 @@ from navigator.base.printable import printable
 from navigator.base.units import counted
 from navigator.cli.app import command
 from navigator.cli.call import Call, Count, Format, Limit, TableFormat
-from navigator.cli.output import aligned_line, encodable, note_limit, progress_bar, say, warn, write_frames
+from navigator.cli.output import aligned_line, for_stream, note_limit, progress_bar, say, warn, write_frames
 from navigator.cli.pipes import until_the_reader_leaves
 from navigator.cli.table_options import as_given, option_type
 from navigator.compare import GATE_EXIT_CODE, Measures, failing, measure, parse_threshold, phrases
@@ -84,8 +84,7 @@ def compare(
         if count:
             say(str(len(rows)))
         elif format == "table":
-            order = range(len(rows)) if rows.order is None else rows.order.tolist()
-            _say_for_people(comparison, [comparison.changes[at] for at in order], show_all, limit)
+            _say_for_people(comparison, comparison.in_order_of(rows), show_all, limit)
         else:
             write_frames(rows.batches(rows.for_scripts, limit), rows.for_scripts, format)
             note_limit(limit, len(rows))
@@ -133,7 +132,7 @@ def _say_for_people(comparison: Comparison, changes: list[Change], show_all: boo
 def _as_printed(text: str) -> str:
     """With the escapes that the stream would add, since they take room."""
     encoding = sys.stdout.encoding or "utf-8"
-    return encodable(printable(text), sys.stdout).encode(encoding, "backslashreplace").decode(encoding)
+    return for_stream(printable(text), sys.stdout).encode(encoding, "backslashreplace").decode(encoding)
 
 
 def _wrapped(text: str, width: int, indent: str = "") -> list[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
@@ -35,10 +35,7 @@ class Commands:
         return cls(Request(traces[:own], schemas, rules, [*symbols, *servers]), traces[own:])
 
     def line(self, words: Sequence[str], filter_text: str = "") -> str:
-        request = self.request
-        if words[0] == "sql":  # The query stands before the traces.
-            request, words = replace(request, paths=[words[1], *request.paths]), ["sql", *words[2:]]
-        return command_line(request, filter_text, words)
+        return command_line(self.request, filter_text, words)
 
     @property
     def how_to_run(self) -> str:

@@ -12,7 +12,7 @@ from navigator.base.printable import printable
 from navigator.base.units import duration_text
 from navigator.base.version import VERSION
 from navigator.report.document.model import Document
-from navigator.report.rendering import SIMULATED
+from navigator.report.rendering import cautions_of
 from navigator.report.rendering.diagram_layout import LINE_HEIGHT, DiagramLayout
 from navigator.report.rendering.scales import HistogramLayout, round_ticks, tick_text
 
@@ -52,7 +52,7 @@ def _template() -> Template:
         "style": Markup(style),
         "style_hash": base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
         "version": VERSION,
-        "SIMULATED": SIMULATED,
+        "cautions_of": cautions_of,
         "LINE_HEIGHT": LINE_HEIGHT,
         "DiagramLayout": DiagramLayout,
         "HistogramLayout": HistogramLayout,

@@ -12,7 +12,7 @@ from itertools import groupby
 
 from navigator.base.printable import printable
 from navigator.report.document.model import Document, Labelled, Part
-from navigator.report.rendering import SIMULATED
+from navigator.report.rendering import cautions_of
 from navigator.report.rendering.text_bars import BarTable, bar_table
 
 _PLAIN_WORD = re.compile(
@@ -24,7 +24,7 @@ _CLOSING = re.compile(r"(?<=\w)[.,;:]$")
 
 
 def markdown_page(document: Document) -> str:
-    cautions = [SIMULATED] * document.simulated + list(document.cautions)
+    cautions = cautions_of(document)
     blocks = [f"# {_inline(document.title)}", *(f"> **Caution:** {_inline(text)}" for text in cautions)]
     blocks.append(_facts(document.facts))
     for part in document.parts:

@@ -9,12 +9,12 @@ from rich.cells import cell_len
 from navigator.base.printable import printable, wrapped
 from navigator.report.document.model import Document, Part
 from navigator.report.formats import finding_lines, labelled_lines
-from navigator.report.rendering import SIMULATED
+from navigator.report.rendering import cautions_of
 from navigator.report.rendering.text_bars import BarTable, bar_table
 
 
 def text_page(document: Document) -> str:
-    cautions = [SIMULATED] * document.simulated + list(document.cautions)
+    cautions = cautions_of(document)
     lines = [document.title, *labelled_lines([*document.facts, *(("Caution", text) for text in cautions)])]
     for part in document.parts:
         lines += ["", part.title, *_part_lines(part)]

@@ -30,6 +30,11 @@ _BATCH_ROWS = 1 << 17
 _DIRECTION = re.compile(r"([-+]?)(.*?)(?:[: ]\s*(asc|desc))?", re.IGNORECASE | re.DOTALL)
 
 
+def no_events(_: int) -> Array:
+    """The `events_at` of rows that are not of one open trace."""
+    return np.zeros(0, np.int64)
+
+
 @dataclass(frozen=True, eq=False)
 class Rows:
     """A table's `make` fills in the first fields, by position. The methods go by row, as sorted."""
