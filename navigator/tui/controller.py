@@ -10,7 +10,6 @@ import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from types import ModuleType
 
 from textual.app import App
@@ -30,6 +29,7 @@ from navigator.tui.counted_events import CountedEvents, opened
 from navigator.tui.jobs import Jobs
 from navigator.tui.keyboard import Keyboard
 from navigator.tui.saved_state import SavedState
+from navigator.tui.schema_check import SchemaCheck
 from navigator.tui.sheets.sheet import Sheet
 from navigator.tui.state import Scope, State, ViewName, Window, both, so_far
 from navigator.tui.table_filter import filtered_for_table
@@ -82,8 +82,7 @@ class Navigator(App[None], inherit_bindings=False):
         self.body = Container(id="body")
         self._commands = commands
         self._histories: dict[str, list[str]] = {}
-        self._schema_check: tuple[list[Path], list[str]] = ([], [])
-        """The schema files last checked, and their faults. Only a reload makes a new list of them."""
+        self._schema_check = SchemaCheck(self.jobs, lambda problem: self.problems.append(problem))
         self._mounts: list[AwaitMount] = []
         self._ticking = False
 
@@ -111,32 +110,12 @@ class Navigator(App[None], inherit_bindings=False):
         self.inputs, self.state = model.inputs, State(model)
         self.saved = SavedState(model, lambda text: self.say(text, WARNING))
         self.problems = model.problems
-        files, (checked_files, found) = model.inputs.schema_files, self._schema_check
-        if files is checked_files:
-            self._warn(found)
-        elif files:
-            # Finding these parses every schema file, which the first screen need not wait for.
-            self.jobs.start(
-                "schemas",
-                "Checking schemas",
-                lambda _: model.payloads.catalog.problems,
-                partial(self._schemas_checked, files),
-                aside=True,
-            )
-        else:
-            self._warn(model.payloads.catalog.problems_so_far)
+        self._schema_check.start(model)
 
     def _symbols_arrived(self) -> None:
         for view in self.views.values():
             view.symbols_arrived()
         self.view.redraw()
-
-    def _schemas_checked(self, files: list[Path], found: list[str]) -> None:
-        self._schema_check = (files, found)
-        self._warn(found)
-
-    def _warn(self, about_schemas: list[str]) -> None:
-        self.problems += [Problem("schema_files", 1, text) for text in about_schemas[:1]]
 
     def leave(self) -> None:
         if self.ready:
