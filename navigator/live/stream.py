@@ -119,8 +119,8 @@ class EventStream:
 
     def _warn(self, model: LiveModel, *, checks_schemas: bool) -> None:
         """Of each kind once, and at the end with its final count."""
-        so_far = [*model.file_warnings, *model.payloads.catalog.problems_so_far]
-        for warning in model.warnings if checks_schemas else so_far:
+        catalog = model.payloads.catalog
+        for warning in model.warnings if checks_schemas else [*model.file_warnings, *catalog.problems_so_far]:
             kind = re.split(r" [(\[]", warning)[0]
             if kind != _NOT_CLOSED and (self.is_over or kind not in self._warned):
                 self._warned.add(kind)

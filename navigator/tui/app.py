@@ -52,7 +52,7 @@ class NavigatorApp(Navigator, inherit_bindings=False):
         super().__init__(inputs, registry.TABS, registry.COMMANDS, filter_text)
         self.view_name = self._first_view = "events" if follow else first_view
         self.follower = self._new_follower() if follow else None
-        self._growth = GrowthWatch(self)
+        self._growth = GrowthWatch(self, lambda: bool(self.follower and self.follower.is_in_charge))
         use_ascii(ascii_only)
         self.theme, self.animation_level, self.title = "ansi-dark", "none", "etwnav"
         self.failure: EtwnavError | None = None

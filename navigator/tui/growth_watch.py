@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 from navigator.live.growth import growth_text
@@ -13,8 +14,8 @@ LOOK_EVERY_S = 1.0
 
 
 class GrowthWatch:
-    def __init__(self, nav: Navigator) -> None:
-        self._nav = nav
+    def __init__(self, nav: Navigator, is_followed: Callable[[], bool]) -> None:
+        self._nav, self._is_followed = nav, is_followed
         self._inputs: Inputs | None = None
         self._text = ""
 
@@ -27,6 +28,9 @@ class GrowthWatch:
         self._nav.later(LOOK_EVERY_S, self._look)
 
     def _look(self) -> None:
+        if self._is_followed():
+            self.look_later()
+            return
         inputs = self._nav.inputs
         # A file on a share can take its time.
         in_background(lambda: self._nav.post(partial(self._seen, inputs, growth_text(inputs.sources))))
