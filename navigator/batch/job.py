@@ -189,7 +189,7 @@ def _copy_warnings(copies: Sequence[tuple[Found, Found]]) -> Iterator[str]:
         names[original.name, copy.size < original.size].append(copy.name)
     for (name, is_shorter), those in names.items():
         verb = "repeat" if those[1:] else "repeats"
-        yield f"{listed(those, _COPIES_NAMED)} {verb} {'the start of ' * is_shorter}{name}"
+        yield f"{listed(those, _COPIES_NAMED)} {verb} {'the start of ' if is_shorter else ''}{name}"
 
 
 def _limited(results: Iterator[Result], limit: int) -> Iterator[Result]:

@@ -27,7 +27,7 @@ def parse_threshold(text: str) -> float:
     if re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", digits):
         meanings = [f"{digits.replace(',', '')}%", f"{value:g}%"]
     elif unit in ("x", "×"):
-        meanings = [f"{100 * (value - 1):g}% for that many times as much"] * (value >= 1)
+        meanings = [f"{100 * (value - 1):g}% for that many times as much"] if value >= 1 else []
         meanings.append(f"{100 * value:g}% for that many times more")
     elif not unit and 0 < value < 2 and not digits.isdecimal():
         meanings = [f"{100 * (value if value <= 1 else value - 1):g}%", f"{value:g}%"]

@@ -95,7 +95,7 @@ def _is_neutral(change: Change) -> bool:
 def _judge_one_sided(change: Change) -> None:
     having, lacking = change.sides[::-1] if change.before is None else change.sides
     share = min(lacking.area.length_ns / having.area.length_ns, 1)
-    lost = lacking.measures.lost_events + having.measures.lost_events * change.area.losses_add_rows
+    lost = lacking.measures.lost_events + (having.measures.lost_events if change.area.losses_add_rows else 0)
     is_long = having.area.is_continuous and change.high_value >= _BUSY_NS_PER_SECOND
     if _lacks_events(lacking, having):
         change.support = Support.PARTIAL

@@ -76,7 +76,7 @@ def verdict_text(change: Change) -> str:
 
 def full_name(change: Change) -> str:
     name = change.name.replace("(Microsoft-Windows-", "(")
-    return f"{change.area.name.replace('-', ' ')} {'~' * change.is_assumed}{name}"
+    return f"{change.area.name.replace('-', ' ')} {'~' if change.is_assumed else ''}{name}"
 
 
 def cells(change: Change) -> list[str]:
@@ -170,7 +170,7 @@ def suspicion(changes: Sequence[Change]) -> list[str]:
     if not (suspects := _suspects(changes)):
         return []
     named = "; ".join(map(_suspect_text, suspects[:_NAMED_SUSPECTS]))
-    more = f"; and {len(suspects) - _NAMED_SUSPECTS:,} more" * (len(suspects) > _NAMED_SUSPECTS)
+    more = f"; and {len(suspects) - _NAMED_SUSPECTS:,} more" if len(suspects) > _NAMED_SUSPECTS else ""
     return [f"may be worse, though these traces cannot tell: {named}{more}"]
 
 
@@ -189,4 +189,4 @@ def details(change: Change) -> str:
         parts.append(f"{change.step} makes {change.step_share:.0%} of it.")
     if change.is_clear and change.verdict is Verdict.SAME:
         parts.append("By itself, that is neither worse nor better.")
-    return " ".join(parts + ["~ marks a guess."] * change.is_assumed)
+    return " ".join([*parts, "~ marks a guess."] if change.is_assumed else parts)

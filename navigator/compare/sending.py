@@ -64,12 +64,12 @@ def _part(tables: Tables, compared: Compared, limit: int | None) -> Part:
     )
     sides = [commands.request.paths, commands.other_paths][:: 1 if compared.other_is_after else -1]
     names = [" ".join(map(str, paths)) for paths in sides]
-    remarks = [*cut_remarks(len(shown), len(changes)) * bool(shown), *sentences(rows.notes)]
+    remarks = [*(cut_remarks(len(shown), len(changes)) if shown else []), *sentences(rows.notes)]
     command = ""
     if all(len(paths) == 1 for paths in sides):
         both = replace(commands, request=replace(commands.request, paths=names))
         command = both.line(
-            ["compare", *["--all", "--limit", str(len(shown))] * bool(shown)], tables.selection.text
+            ["compare", "--all", "--limit", str(len(shown))] if shown else ["compare"], tables.selection.text
         )
     else:
         remarks.append(

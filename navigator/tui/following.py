@@ -198,7 +198,8 @@ class Follower:
             was_finished = trace.is_finished
             try:
                 notes = self.models.read_more()
-                notes += ["The capture has closed"] * (trace.is_finished and not was_finished)
+                if trace.is_finished and not was_finished:
+                    notes.append("The capture has closed")
                 nav.post(partial(done, next_update(), notes))
             except Exception as error:
                 nav.post(partial(failed, error))

@@ -59,7 +59,8 @@ def _unfinished(selection: Selection) -> Samples | None:
         is_assumed=spans.is_assumed(which),
         left_out=left_out,
         remarks=["spans with no Stop are not compared, since the file lacks its last buffers"]
-        * (lacks_last_buffers and bool(left_out)),
+        if lacks_last_buffers and left_out
+        else [],
     )
 
 

@@ -53,7 +53,7 @@ def document_of(
     else:
         parts, title = (
             [marked, *asked, findings, problems],
-            asked[0].title + f" in {model.title}" * (not compared),
+            asked[0].title if compared else f"{asked[0].title} in {model.title}",
         )
     document = Document(
         title,
@@ -94,7 +94,7 @@ def _filter_facts(selection: Selection, topic: Topic) -> list[Labelled]:
 def _other_cautions(topic: Topic) -> list[str]:
     sources = topic.compared.other.sources if topic.compared else []
     is_simulated = any(source.header.session == SIMULATED_SESSION for source in sources)
-    return ["The trace that it is compared with is simulated."] * is_simulated
+    return ["The trace that it is compared with is simulated."] if is_simulated else []
 
 
 def _config_cautions() -> list[str]:

@@ -114,16 +114,14 @@ def chain_part(tables: Tables, example: Example, links: str | None) -> Part:
             raise UsageError("--links does not go with a span, whose chain is its parents and children")
         nested = SpanChain.of(model, example.span, most=_CHAIN_NODES)
         lines, shown, total = list(span_chain_tree(nested)), len(nested.spans), nested.total
-        noun, remarks = (
-            "span",
-            sentences([GUESSED_NESTING] * bool(model.nesting.is_guess[nested.spans].any())),
-        )
+        has_guess = model.nesting.is_guess[nested.spans].any()
+        noun, remarks = "span", sentences([GUESSED_NESTING] if has_guess else [])
     else:
         whole = chains.chain(model, example.node, wanted=None if links is None else kinds.link_set(links))
         found = chains.narrowed(model, whole, None, _CHAIN_NODES)
         lines, shown, total = list(chain_tree(model, found)), len(found.nodes), len(whole.nodes)
         has_guess = model.graph.link_evidence(found.links).any()
-        noun, remarks = "activity", ["~ marks a link that is a guess."] * bool(has_guess)
+        noun, remarks = "activity", ["~ marks a link that is a guess."] if has_guess else []
         words += [] if links is None else ["--links", links]
     if shown < total:
         words += ["--limit", str(_CHAIN_NODES)]

@@ -62,7 +62,8 @@ class Waterfall:
         return ("event", "delay") if self.are_delays else ("state", "lasted")
 
     def length_text(self, step: Step) -> str:
-        return "+" * self.are_delays + duration_text(step.length_ns) if step.length_ns else "0"
+        sign = "+" if self.are_delays else ""
+        return sign + duration_text(step.length_ns) if step.length_ns else "0"
 
     @property
     def length_ns(self) -> int:

@@ -135,8 +135,10 @@ def flow_picture(rows: Rows, marked: str = "") -> Diagram:
         for row in drawn
     ]
     caption = ["An arrow leads from causes to their effects, with the number of links and their delay."]
-    caption += ["A dashed one has links that are guesses."] * any(arrow.is_guess for arrow in arrows)
-    caption += ["The thick one is the slowest, by p99."] * any(arrow.is_slowest for arrow in arrows)
+    if any(arrow.is_guess for arrow in arrows):
+        caption.append("A dashed one has links that are guesses.")
+    if any(arrow.is_slowest for arrow in arrows):
+        caption.append("The thick one is the slowest, by p99.")
     if left_out := len(records) - len(drawn):
         caption.append(f"Of {len(records):,} arrows, {left_out:,} with fewer links are not drawn.")
     return Diagram(boxes, arrows, boxes.index(marked) if marked in boxes else None, " ".join(caption))
@@ -173,7 +175,8 @@ def nesting_picture(rows: Rows) -> Diagram | None:
         if at in children
     ]
     caption = ["An arrow leads from spans to those inside them, with their number and their total time."]
-    caption += ["A dashed one is a guess."] * any(arrow.is_guess for arrow in arrows)
+    if any(arrow.is_guess for arrow in arrows):
+        caption.append("A dashed one is a guess.")
     if left_out := len(rows) - len(shown):
         caption.append(
             f"Of {len(rows):,} paths of names, {left_out:,} are shorter or stand alone, and are not drawn."

@@ -103,7 +103,7 @@ def short_tables(tables: Tables, subject: Subject) -> Sequence[tuple[str, Callab
     others = tables.narrowed(subject.profiler.others) if has_own_spans else tables
     listed = [
         (
-            "Slowest spans, by name" + ", less the profiler's" * bool(has_own_spans),
+            "Slowest spans, by name" + (", less the profiler's" if has_own_spans else ""),
             others,
             ask("spans", summary=True, sort="max_ns:desc"),
             len(graph.spans),

@@ -42,8 +42,8 @@ def _part_blocks(part: Part) -> Iterator[str]:
     for number, entry in enumerate(part.entries, 1):
         tags = [
             entry.kind,
-            *([f"held up {entry.held}"] * bool(entry.held)),
-            *(["has a guess"] * entry.has_guess),
+            *([f"held up {entry.held}"] if entry.held else []),
+            *(["has a guess"] if entry.has_guess else []),
         ]
         yield f"### {number}. {_inline(entry.headline)}"
         yield f"*{_inline(', '.join(tags))}.* {_inline(entry.detail)}".rstrip()
@@ -105,7 +105,7 @@ def _backticks(text: str, least: int) -> str:
 
 
 def _code(text: str) -> str:
-    fence, space = _backticks(text, 1), " " * bool(re.search("^[` ]|[` ]$", text))
+    fence, space = _backticks(text, 1), " " if re.search("^[` ]|[` ]$", text) else ""
     return f"{fence}{space}{text}{space}{fence}"
 
 

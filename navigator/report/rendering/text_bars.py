@@ -48,7 +48,7 @@ def _of_waterfall(picture: Waterfall) -> BarTable:
     length_ns = max(picture.length_ns, 1)
     cells = [
         [
-            step.label + " (a guess)" * step.is_guess,
+            f"{step.label} (a guess)" if step.is_guess else step.label,
             picture.length_text(step),
             _bar(step.length_ns / length_ns, step.start_ns / length_ns),
             step.detail,
@@ -69,9 +69,11 @@ def _of_histogram(picture: Histogram) -> BarTable:
             duration_text(bucket.to_ns),
             f"{bucket.count:,}",
             _bar(bucket.count / most),
-            *([picture.marked * bucket.is_marked] if picture.marked else []),
+            *([picture.marked if bucket.is_marked else ""] if picture.marked else []),
         ]
         for bucket in picture.buckets
     ]
     headings = [Heading("from", True), Heading("below", True), Heading("count", True), Heading("")]
-    return BarTable(headings + [Heading("holds")] * bool(picture.marked), cells, 3, picture.caption)
+    if picture.marked:
+        headings.append(Heading("holds"))
+    return BarTable(headings, cells, 3, picture.caption)

@@ -120,7 +120,7 @@ class CompareView(View):
     @property
     def _filter_text(self) -> str:
         """Opening a row's events may lift the filter."""
-        return self.state.filter_text or self.pair.filter_text * self._has_row_open
+        return self.state.filter_text or (self.pair.filter_text if self._has_row_open else "")
 
     def take_settings(self, old: CompareView) -> None:
         self._shows_all, self._row = old._shows_all, old._row
@@ -165,7 +165,7 @@ class CompareView(View):
         self.headline.show([phrases.headline(changes)])
         self.table.caption = []
         for side, measures in enumerate((comparison.before, comparison.after)):
-            is_open = " (open)" * (side == self.pair.open_side)
+            is_open = " (open)" if side == self.pair.open_side else ""
             self.table.caption += [
                 (f"{'  ' * side}{_SIDES[side]} ", KEY),
                 (measures.title, ""),
@@ -173,10 +173,11 @@ class CompareView(View):
             ]
         self.table.empty_text = f"{phrases.tally(changes)}. a shows them." if changes else ""
         self.table.show(_COLUMNS, len(listed), cells, cursor=self._row)
-        ignored = ["a comparison takes the filter, but not the time window or picked events"]
-        is_ignored = bool(scope.window or scope.picked) and not self._has_row_open
-        self._remarks = list(map(sentence, [*ignored * is_ignored, *comparison.remarks, *self.pair.warnings]))
-        more = [f"d shows all {len(self._remarks)} remarks."] * (len(self._remarks) > 2)
+        remarks = [*comparison.remarks, *self.pair.warnings]
+        if (scope.window or scope.picked) and not self._has_row_open:
+            remarks.insert(0, "a comparison takes the filter, but not the time window or picked events")
+        self._remarks = list(map(sentence, remarks))
+        more = [f"d shows all {len(self._remarks)} remarks."] if len(self._remarks) > 2 else []
         self.remarks.show([*self._remarks[: 2 - len(more)], *more])
         self._describe()
 

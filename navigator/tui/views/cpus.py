@@ -237,10 +237,9 @@ class CpusView(LanesView):
             scope = Scope(self.model, window=scope.window)
         if look:
             return calls_sending(scope, replace(parse_question(look.question), sort=self.table.sort_keys))
-        tables = [
-            ask("processes", sort="cpu_ns:desc"),
-            *[ask("dpcisr")] * bool(len(self.model.graph.call_rows)),
-        ]
+        tables = [ask("processes", sort="cpu_ns:desc")]
+        if len(self.model.graph.call_rows):
+            tables.append(ask("dpcisr"))
         return Sending.of(scope, "who had the CPUs", Topic(tables=tables))
 
     def _fill_table(self, cursor: int = 0) -> None:

@@ -191,7 +191,7 @@ class SortableGrid(Grid):
         if not self._sorted:
             return []
         column, descending = self.columns[self._sorted[0]], self._sorted[1]
-        return [(column.sort_name or column.title) + ":desc" * descending]
+        return [(column.sort_name or column.title) + (":desc" if descending else "")]
 
     def _share(self, width: int) -> dict[int, int]:
         widths = super()._share(width)
