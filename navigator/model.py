@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from threading import Lock
 from weakref import WeakSet
@@ -12,20 +12,21 @@ from weakref import WeakSet
 from decoders.base.arrays import Array
 from decoders.base.errors import UsageError
 from decoders.base.problems import Problem
-from decoders.base.workers import apply_thread_limit, release_memory, together
+from decoders.base.workers import apply_thread_limit, meanwhile, release_memory
 from decoders.schemas.folders import schema_files
 from navigator.base.config import load_config
 from navigator.base.ownership import Owner
 from navigator.base.progress import Progress, silent
 from navigator.base.wildcards import expand
 from navigator.graph.graph import Graph
-from navigator.graph.layer import KernelNodeColumns, LinksLayer
+from navigator.graph.layer import LinksLayer
 from navigator.graph.names import Names
-from navigator.graph.short_ids import ShortIds, short_id_columns
+from navigator.graph.short_ids import ShortIdColumns, ShortIds, short_id_columns
 from navigator.graph.spans.nesting import NestingLayer, nest
+from navigator.index.column_files import ColumnFiles
 from navigator.index.payloads import Payloads
 from navigator.index.scan_layer import open_file
-from navigator.index.store import Input
+from navigator.index.store import Input, LayerStore
 from navigator.index.timeline import Timeline
 from navigator.inputs.request import Request
 from navigator.inputs.sources import Source, find_sources
@@ -129,12 +130,26 @@ class Model(System):
         self._link_once(progress)
         return self
 
+    def link_for_browsing(self, progress: Progress = silent) -> Model:
+        """As `link`, and also builds what walks and short IDs need, so that no key has to wait for it."""
+        graph = self._link_once(progress).graph
+        with meanwhile(self._short_id_columns):
+            graph.build_lists()
+        release_memory()
+        return self
+
+    def _short_id_columns(self) -> ShortIdColumns:
+        return self.timeline.layers.get(ShortIdColumns, lambda: short_id_columns(self.timeline))
+
     def _link_once(self, progress: Progress) -> _Linked:
         with self._linking:
             if self._linked is None:
-                layer = self.layers.get(LinksLayer, lambda: self._build_links(self.payloads, progress))
+                layer = self.layers.get_in_columns(
+                    LinksLayer, partial(self._build_links, self.payloads, progress)
+                )
                 release_memory()
-                graph, short_ids = Graph(self.timeline, layer), ShortIds(self.timeline.ids, layer.short_ids)
+                graph = Graph(self.timeline, layer, self.layers)
+                short_ids = ShortIds(self.timeline.ids, self._short_id_columns)
                 self._linked = _Linked(graph, Names(graph, short_ids, self.payloads, self.addresses))
             return self._linked
 
@@ -161,46 +176,18 @@ class Model(System):
     def linked_alone(self, rows: Array) -> Graph:
         """The graph that these ascending rows would make alone, less the kernel's and the network's parts."""
         payloads = self.payloads.part(rows)
-        return Graph(payloads.timeline, self._build_links(payloads, silent))
+        layer = self._build_links(payloads, silent, ColumnFiles())
+        return Graph(payloads.timeline, layer, LayerStore({}, in_memory=True))
 
-    def _build_links(self, payloads: Payloads, progress: Progress) -> LinksLayer:
-        # A reopen finds the links stored, and need not wait for these.
-        from navigator.graph.activity_names import name_activities
-        from navigator.graph.draft import Draft
-        from navigator.graph.kernel_nodes import add_kernel_nodes
-        from navigator.graph.links import add_kernel_links
-        from navigator.graph.logged import add_logged
-        from navigator.graph.network.building import NetworkLinker
-        from navigator.graph.spans.logged import add_logged_spans
+    def _build_links(self, payloads: Payloads, progress: Progress, files: ColumnFiles) -> LinksLayer:
+        from navigator.linking import (
+            build_links,  # A reopen finds the links stored, and need not wait for this.
+        )
 
-        draft, rules = Draft(payloads.timeline), self.inputs.rules
-        progress("Linking", 0.0)
-        unpaired = add_logged(draft, payloads, rules.overrides(payloads))
-        progress("Linking", 0.2)
-        rules.apply(draft, payloads, unpaired.families)
-        add_logged_spans(draft, payloads, unpaired)
-        del unpaired
         is_whole = payloads is self.payloads
-        network = NetworkLinker(draft, payloads) if is_whole else None
-        progress("Linking", 0.4)
-
-        def add_kernel() -> KernelNodeColumns:
-            nodes = add_kernel_nodes(draft, self.inventory)
-            links = add_kernel_links(draft, nodes)
-            if network:
-                network.add_kernel_links(nodes, links)
-            return nodes.stored
-
-        # A part of the trace is only compared with the whole, and needs no short IDs.
-        ids = self.timeline.ids if is_whole else self.timeline.ids[:0]
-        kernel_nodes, short_ids = together(add_kernel, lambda: short_id_columns(ids))
-        progress("Linking", 0.6)
-        layer = draft.finish(kernel_nodes, short_ids)
-        if network:
-            network.keep_connections_apart(layer.links)
-        layer = name_activities(layer, payloads)
-        progress("Linking", 0.9)
-        return layer
+        return build_links(
+            payloads, self.inventory, self.inputs.rules, files, progress, with_network=is_whole
+        )
 
     @property
     def title(self) -> str:

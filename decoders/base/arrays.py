@@ -42,16 +42,20 @@ def groups(keys: Array) -> Iterator[tuple[int, Array]]:
 
 
 def sorted_with_order(values: Array) -> tuple[Array, Array]:
-    """Integers that are not negative, ascending, and where each was. Equal ones keep their order."""
-    bits = len(values).bit_length()
-    if int(values.max(initial=0)).bit_length() + bits > 63:
+    """Integers, ascending, and where each was. Equal ones keep their order."""
+    bits, low = len(values).bit_length(), values.min() if len(values) else 0
+    if not len(values) or (int(values.max()) - int(low)).bit_length() + bits > 63:
         order = np.argsort(values, kind="stable")
         return values[order], order
     # NumPy sorts plain numbers several times as fast as it sorts positions.
-    packed = values.astype(np.int64) << bits
-    packed |= np.arange(len(values))
+    packed = np.subtract(values, low, dtype=np.int64)
+    packed <<= bits
+    packed |= (order := np.arange(len(values)))
     packed.sort()
-    return packed >> bits, packed & ((1 << bits) - 1)
+    np.bitwise_and(packed, (1 << bits) - 1, out=order)
+    packed >>= bits
+    packed += int(low)
+    return packed, order
 
 
 def find(ascending: Array, wanted: Array) -> Array:
@@ -68,6 +72,40 @@ def distinct(values: Array) -> Array:
     """The sorted distinct values. Several times faster than `np.unique` on large integer arrays."""
     ordered = np.sort(values)
     return ordered[np.r_[True, ordered[1:] != ordered[:-1]]] if len(ordered) else ordered
+
+
+def narrow(values: Array) -> Array:
+    """Non-negative integers in the smallest type that holds them. Not for arrays that kernels read, since
+    each type would compile anew."""
+    most = int(values.max(initial=0))
+    return values.astype(
+        next(kind for kind in (np.uint8, np.uint16, np.uint32, np.int64) if most < np.iinfo(kind).max)
+    )
+
+
+def frozen(values: Array) -> Array:
+    """As read-only int32: one array type for a kernel, whether the values are mapped or fresh."""
+    view = np.ascontiguousarray(values, np.int32).view()
+    view.flags.writeable = False
+    return view
+
+
+def blocks(count: int, size: int = 1 << 17) -> list[slice]:
+    """Cuts so many rows into slices that stay in the processor's cache. There is always one."""
+    return [slice(start, min(start + size, count)) for start in range(0, max(count, 1), size)]
+
+
+def is_among(numbers: Array, wanted: Array) -> Array:
+    """`wanted[numbers]`, for a mask by number."""
+    selected, few = np.zeros(len(numbers), np.bool_), np.flatnonzero(wanted).tolist()
+    # A comparison runs some thirty times as fast as a table look-up, and blocks keep both in cache.
+    for block in blocks(len(numbers)) if few else ():
+        if len(few) > 16:
+            wanted.take(numbers[block], out=selected[block])
+        else:
+            for number in few:
+                selected[block] |= numbers[block] == number
+    return selected
 
 
 def take(values: Array, positions: Array, missing: Any = -1) -> Array:

@@ -10,7 +10,9 @@ from typing import Any, Generic, ParamSpec, TypeVar
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_OPTIONS = {"nogil": True, "boundscheck": True, "no_cfunc_wrapper": True}
+_OPTIONS = {"nogil": True, "boundscheck": True, "no_cfunc_wrapper": True, "_nrt": False}
+"""Without numba's runtime a kernel cannot allocate. With it, handing an array to another kernel counts a
+reference, which doubles the time of the scan."""
 _lock = threading.Lock()
 
 
@@ -53,7 +55,9 @@ class kernel(Generic[P, R]):
         scope = dict(source.__globals__)
         for name in source.__code__.co_names:
             if isinstance(callee := scope.get(name), kernel):
-                scope[name] = numba.njit(no_cpython_wrapper=True, **_OPTIONS)(callee._bound())
+                scope[name] = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(
+                    callee._bound()
+                )
         function = FunctionType(source.__code__, scope, source.__name__, source.__defaults__)
         function.__qualname__ = source.__qualname__
         return function

@@ -99,6 +99,22 @@ def together(*jobs: Callable[[], Any]) -> list[Any]:
     return list(in_parallel(lambda job: job(), jobs))
 
 
+@contextlib.contextmanager
+def meanwhile(job: Callable[[], R]) -> Iterator[Callable[[], R]]:
+    """Runs a job beside the block, whose end waits for it. Gives a function that returns the job's result.
+
+    Unlike in `together`, the block stays on the caller's thread, and so can report progress and be cancelled.
+    """
+    if thread_count() == 1:
+        result = job()
+        yield lambda: result
+        return
+    with ThreadPoolExecutor(1, _NAME) as pool:
+        future = pool.submit(job)
+        yield future.result
+        future.result()
+
+
 def release_memory() -> None:
     """Gives back what threads have freed. glibc would keep hundreds of megabytes of it for their next job."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):

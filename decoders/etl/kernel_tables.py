@@ -40,6 +40,7 @@ class KernelRecords:
         return len(self.rows)
 
     @classmethod
+    @cache
     def kept_columns(cls) -> dict[str, Kept]:
         """All columns but `rows`, in order."""
         return {

@@ -22,32 +22,33 @@ TO_PID, TO_TID = -1, -2
 
 
 class ScanPlan(NamedTuple):
-    plan_of_hook: Array
-    """The first index into `copies`. Plan 0 copies nothing."""
+    table_of_hook: Array
+    """A place in `table_types()`, or -1."""
+    first_copies: Array
+    """By hook, version, and 0 or 1 for 4- or 8-byte pointers: a row of `copies`. Versions past the last take
+    the last."""
     copies: Array
-    """By plan, version, and 0 or 1 for 4- or 8-byte pointers: what to copy, up to a copy of width 0.
-    Versions past the last take the last."""
-    has_table: Array
-    """By plan."""
+    """What to copy: from a record's first row on, up to one of width 0."""
 
 
 @cache
 def scan_plan() -> ScanPlan:
-    most = max(len(table.kept_columns()) for table in table_types()) + len((TO_PID, TO_TID))
-    versions = latest_version() + 1
-    plan_of_hook = np.zeros(1 << 16, np.int64)
-    copies = np.zeros((len(BY_HOOK) + 1, versions, 2, most, 3), np.int64)
-    tables = table_numbers([meaning.role for meaning in BY_HOOK.values()])
-    for plan, ((hook, meaning), table) in enumerate(zip(BY_HOOK.items(), tables.tolist(), strict=True), 1):
-        plan_of_hook[hook] = plan
-        wanted = list(_wanted(meaning, table))
+    versions, end = latest_version() + 1, (0, 0, 0)
+    table_of_hook, first_copies = np.full(1 << 16, -1, np.int8), np.zeros((1 << 16, versions, 2), np.uint16)
+    table_of_hook[list(BY_HOOK)] = table_numbers([meaning.role for meaning in BY_HOOK.values()])
+    copies = [end]
+    for hook, meaning in BY_HOOK.items():
+        wanted = list(_wanted(meaning, int(table_of_hook[hook])))
         for version, (wide, pointer_size) in product(range(versions), enumerate((4, 8))):
             places = field_places(*divmod(hook, 256), version, pointer_size)
-            present = [(places[kept.field], kept, to) for kept, to in wanted if kept.field in places]
-            for number, ((offset, size), kept, to) in enumerate(present):
-                width = min(size, np.dtype(kept.dtype).itemsize)
-                copies[plan, version, wide, number] = -size if kept.last else offset, width, to
-    return ScanPlan(plan_of_hook, copies, np.r_[False, tables >= 0])
+            first_copies[hook, version, wide] = len(copies)
+            for kept, to in wanted:
+                if kept.field in places:
+                    offset, size = places[kept.field]
+                    width = min(size, np.dtype(kept.dtype).itemsize)
+                    copies.append((-size if kept.last else offset, width, to))
+            copies.append(end)
+    return ScanPlan(table_of_hook, first_copies, np.array(copies, np.int64))
 
 
 def _wanted(meaning: Meaning, table: int) -> Iterator[tuple[Kept, int]]:

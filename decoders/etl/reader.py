@@ -14,7 +14,7 @@ from decoders.base.errors import FileError
 from decoders.base.workers import in_parallel, on_worker
 from decoders.etl.copies import Copies
 from decoders.etl.layout import BUFFER_HEADER_SIZE
-from decoders.etl.xpress import decompress_into
+from decoders.etl.xpress import expand_pieces
 
 CHUNK_BYTES = 4 << 20
 _CACHE_BYTES = 48 << 20
@@ -27,14 +27,16 @@ class TraceChangedError(FileError):
 
 @dataclass(frozen=True)
 class Chunk:
-    """Buffers laid end to end: buffer `i` has `lengths[i]` good bytes from `data[starts[i]]` on."""
+    """Buffer `i` has `lengths[i]` good bytes from `data[starts[i]]` on, and then zeros up to a whole word."""
 
     data: Array
     starts: Array
     lengths: Array
 
     def checksums(self) -> Array:
-        return np.add.reduceat(self.data.view(np.int64), self.starts // 8)
+        """The sum of each buffer's words."""
+        bounds = np.c_[self.starts, self.starts + self.lengths + 7].ravel() // 8
+        return np.where(self.lengths > 0, np.add.reduceat(self.data.view(np.int64), bounds)[::2], 0)
 
 
 def chunked(filled: Array) -> list[slice]:
@@ -46,42 +48,60 @@ def chunked(filled: Array) -> list[slice]:
 
 def read_chunk(path: Path, buffers: Array, *, bulk: bool, copies: Copies | None = None) -> Chunk:
     """`buffers` are BUFFER rows. `bulk` says that enough will be decompressed to be worth loading numba."""
-    ends = np.cumsum((buffers["filled"] + 7) & ~7)
-    starts = np.r_[0, ends[:-1]]
-    data = np.empty(int(ends[-1]) + WORD_PADDING, np.uint8)
-    packed = np.zeros(
-        int(buffers["stored"].max()) + WORD_PADDING if buffers["compressed"].any() else 0, np.uint8
-    )
-    lengths = []
-    columns = [buffers[name].tolist() for name in ("start", "offset", "stored", "filled", "compressed")]
     try:
-        with path.open("rb", buffering=0) as file:
-            for start, end, position, offset, stored, filled, compressed in zip(
-                starts.tolist(), ends.tolist(), *columns, strict=True
-            ):
-                room = packed.data[:stored] if compressed else data.data[start : start + stored]
-                if copies and (copy := copies.read(position, stored)):
-                    room[: len(copy)], length = copy, len(copy)
-                else:
-                    file.seek(offset)
-                    length = file.readinto(room)
-                if compressed and length >= BUFFER_HEADER_SIZE:
-                    data[start : start + BUFFER_HEADER_SIZE] = packed[:BUFFER_HEADER_SIZE]
-                    length = BUFFER_HEADER_SIZE + decompress_into(
-                        packed[BUFFER_HEADER_SIZE:],
-                        length - BUFFER_HEADER_SIZE,
-                        data[start + BUFFER_HEADER_SIZE :],
-                        filled - BUFFER_HEADER_SIZE,
-                        compiled=bulk,
-                    )
-                if start + length < end:
-                    data[start + length : end] = 0
-                lengths.append(length)
+        chunk = _read_stored(path, buffers, copies)
     except OSError as error:
         kind = TraceChangedError if isinstance(error, FileNotFoundError) else FileError
         raise kind(f"cannot read {path}: {error.strerror}") from error
+    if buffers["compressed"].any():
+        chunk = _expanded(chunk, buffers, bulk=bulk)
+    ends = chunk.starts + chunk.lengths
+    for end in ends[ends % 8 > 0].tolist():
+        chunk.data[end : end + -end % 8] = 0
+    return chunk
+
+
+def _room_for(lengths: Array) -> tuple[Array, Array]:
+    """Bytes for pieces of these lengths, and where each starts: at a whole word."""
+    bounds = np.r_[0, np.cumsum((lengths + 7) & ~7)]
+    data = np.empty(bounds[-1] + WORD_PADDING, np.uint8)
     data[-WORD_PADDING:] = 0
-    return Chunk(data, starts, np.array(lengths, np.int64))
+    return data, bounds[:-1]
+
+
+def _read_stored(path: Path, buffers: Array, copies: Copies | None) -> Chunk:
+    """As they are in the file. Neighbours are read in one go, with the little that lies between them."""
+    offsets, stored = buffers["offset"], buffers["stored"]
+    gaps = np.diff(offsets) - stored[:-1]
+    follows = (gaps >= 0) & (gaps <= stored[:-1] // 4) & (copies is None)
+    if not buffers["compressed"].any():  # They stay where they are read to, which must be a whole word.
+        follows &= np.diff(offsets) % 8 == 0
+    is_first = np.r_[True, ~follows]
+    firsts, run = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+    sizes = (offsets + stored)[np.r_[~follows, True]] - offsets[firsts]
+    data, starts = _room_for(sizes)
+    lengths = []
+    runs = (column.tolist() for column in (starts, sizes, offsets[firsts], buffers["start"][firsts]))
+    with path.open("rb", buffering=0) as file:
+        for start, size, offset, position in zip(*runs, strict=True):
+            room = data.data[start : start + size]
+            if copies and (copy := copies.read(position, size)):
+                room[: len(copy)] = copy
+                lengths.append(len(copy))
+            else:
+                file.seek(offset)
+                lengths.append(file.readinto(room))
+    within = offsets - offsets[firsts][run]
+    return Chunk(data, starts[run] + within, np.clip(np.array(lengths)[run] - within, 0, stored))
+
+
+def _expanded(stored: Chunk, buffers: Array, *, bulk: bool) -> Chunk:
+    """A compressed buffer's header is stored as it is, like the whole of any other buffer."""
+    data, starts = _room_for(buffers["filled"])
+    plain = np.minimum(stored.lengths, np.where(buffers["compressed"], BUFFER_HEADER_SIZE, stored.lengths))
+    limits = np.where(plain < stored.lengths, buffers["filled"], plain)
+    pieces = np.c_[stored.starts, stored.lengths, plain, starts, limits]
+    return Chunk(data, starts, expand_pieces(stored.data, pieces, data, compiled=bulk))
 
 
 class RecordReader:

@@ -1,72 +1,59 @@
-"""Scans a whole file into columns in time order."""
+"""Scans a whole file into columns in time order.
+
+Chunks are scanned in the order of their earliest times, and an event is written once no chunk that is yet to
+come can precede it. So the file streams through a few megabytes, and each column is written once.
+"""
 
 from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from decoders.base.arrays import Array, words_at_every_byte
+from decoders.base.arrays import Array, blocks
+from decoders.base.columns import GrowingColumn, MemoryColumn
 from decoders.base.errors import FileError
 from decoders.base.intern import Interner
-from decoders.base.ordering import merge_ordered
 from decoders.base.problems import Problem, at_offsets
-from decoders.base.tables import array_record, map_columns
-from decoders.base.workers import in_parallel, release_memory
+from decoders.base.workers import in_parallel
 from decoders.etl import scan_kernel as k
-from decoders.etl.buffer_stamps import stamps_to_ticks
 from decoders.etl.buffers import find_buffers
+from decoders.etl.column_writer import ColumnWriter, FinalStretch
+from decoders.etl.columns import Scan, ThreadNumbers
 from decoders.etl.copies import Copies
 from decoders.etl.event_type import EventType
-from decoders.etl.kernel_tables import KernelRecords, KernelTables, table_numbers, table_types
-from decoders.etl.layout import BUFFER_TIMESTAMP
+from decoders.etl.first_times import NO_TIME, first_times
+from decoders.etl.kernel_tables import table_numbers
+from decoders.etl.layout import NO_ID
 from decoders.etl.log_header import HEAD_SIZE, LogHeader, parse_log_header
-from decoders.etl.packing import WORDS, scan_plan, unpack
-from decoders.etl.reader import CHUNK_BYTES, Chunk, chunked, read_chunk
+from decoders.etl.reader import Chunk, chunked, read_chunk
 from decoders.etl.record import parse_record
 from decoders.etl.roles import role_of
+from decoders.etl.scan_chunk import ChunkScanner, ScannedChunk
+from decoders.etl.time_order import Run, WaitingRuns, merged
 
 MAX_EVENTS = 2**31 - 1
 
 _CHUNKS_TO_ESTIMATE = 16
-_BLOCK_ROWS = 1 << 17
-_SLAB_BYTES = 36 << 20
+_STRETCH_ROWS = 1 << 16
+_FEW_CHUNKS = 8
+"""These are all scanned before any is written, which needs no guess at their times."""
 
 
-@array_record
-class EventColumns:
-    time_ns: Array
-    position: Array
-    """Counts as BUFFER's `start` does."""
-    size: Array
-    payload_at: Array
-    type: Array
-    cpu: Array
-    pid: Array
-    tid: Array
-    activity: Array
-    """Like `related`, a row of `ids`, or -1."""
-    related: Array
+def scan_file(
+    path: Path,
+    name: str,
+    progress: Callable[[float], None] = lambda _: None,
+    new_column: Callable[[], GrowingColumn] = MemoryColumn,
+) -> Scan:
+    """`name` is what messages call the file. `progress` gets the share done, and may raise to cancel.
 
-
-@array_record
-class Scan:
-    header: LogHeader
-    types: list[EventType]
-    problems: list[Problem]
-    events: EventColumns
-    ids: Array
-    """The low and high word of each distinct activity ID."""
-    buffers: Array
-    kernel: KernelTables
-
-
-def scan_file(path: Path, name: str, progress: Callable[[float], None] = lambda _: None) -> Scan:
-    """`name` is what messages call the file. `progress` gets the share done, and may raise to cancel."""
+    `new_column` gives the room for each wide column.
+    """
     try:
         with path.open("rb") as file:
             header = parse_log_header(file.read(HEAD_SIZE), name)
@@ -74,7 +61,7 @@ def scan_file(path: Path, name: str, progress: Callable[[float], None] = lambda 
             buffers, problems = find_buffers(file, os.fstat(file.fileno()).st_size, header, name)
     except OSError as error:
         raise FileError(f"cannot read {name}: {error.strerror}") from error
-    scan = scan_buffers(path, name, header, buffers, progress)
+    scan = scan_buffers(path, name, header, buffers, progress, new_column=new_column)
     if scan is None:
         raise FileError(f"{name} is damaged: none of its buffers can be read")
     return replace(scan, problems=[*problems, *scan.problems, *capture_problems(header)])
@@ -87,19 +74,28 @@ def scan_buffers(
     buffers: Array,
     progress: Callable[[float], None],
     copies: Copies | None = None,
+    new_column: Callable[[], GrowingColumn] = MemoryColumn,
 ) -> Scan | None:
     """Of BUFFER rows whose `start`s follow each other. It sets their checksums. None for no events."""
-    scanner = _Scanner(path, header, buffers, copies)
     parts = chunked(buffers["filled"])
-    for done, scanned in enumerate(in_parallel(scanner.scan, parts), 1):
-        scanner.collect(scanned)
-        progress(0.8 * done / len(parts))
-    if not scanner.count:
-        return None
-    check_event_count(name, scanner.count)
-    events, ids, kernel = scanner.in_time_order()
-    progress(1.0)
-    return Scan(header, scanner.types, scanner.problems(), events, ids, buffers, kernel)
+    if len(parts) > _FEW_CHUNKS:
+        earliest = first_times(path, header, buffers, parts, copies)
+    else:
+        earliest = np.full(len(parts), -NO_TIME - 1)
+    while True:
+        scanner, writer = (
+            _Scanner(path, name, header, buffers, copies),
+            ColumnWriter(header.clock, buffers, new_column),
+        )
+
+        def finish(stretch: tuple[list[Run], int], writer: ColumnWriter = writer) -> FinalStretch:
+            return writer.prepare(merged(stretch[0]), stretch[1])
+
+        for stretch in in_parallel(finish, scanner.stretches(parts, earliest, progress)):
+            writer.append(stretch)
+        # Otherwise a guess was wrong, as for a damaged time. `earliest` is exact now, for a second pass.
+        if scanner.is_in_order:
+            return scanner.result(writer) if writer.count else None
 
 
 def check_event_count(name: str, count: int) -> None:
@@ -112,11 +108,10 @@ def kernel_rows(types: Sequence[EventType], type_column: Array) -> tuple[Array, 
     table_of_type = table_numbers([role_of(kind) for kind in types])
     has_table = table_of_type >= 0
 
-    def of_block(start: int) -> Array:
-        found = np.flatnonzero(has_table.take(type_column[start : start + _BLOCK_ROWS]))
-        return (found + start).astype(np.int32)
+    def of_block(block: slice) -> Array:
+        return np.asarray(np.flatnonzero(has_table.take(type_column[block])) + block.start, np.int32)
 
-    rows = np.concatenate(list(in_parallel(of_block, range(0, len(type_column), _BLOCK_ROWS))))
+    rows = np.concatenate(list(in_parallel(of_block, blocks(len(type_column)))))
     return rows, table_of_type.take(type_column.take(rows))
 
 
@@ -130,152 +125,99 @@ def capture_problems(header: LogHeader) -> list[Problem]:
     return [Problem(name, int(count)) for name, count in counts.items() if count]
 
 
-@array_record
-class _Packed:
-    """The kept fields of kernel records: a row of WORDS for each."""
-
-    words: Array
-
-
-@dataclass
-class _Scanned:
-    """One chunk, in time order. Its types and IDs have numbers of their own, so that the tables of the whole
-    file, which no processor's cache holds and only one thread may touch, see each just once."""
-
-    chunk: Chunk
-    events: EventColumns
-    """`time_ns` holds ticks until the chunks are merged."""
-    kernel: _Packed
-    kernel_ticks: Array
-    type_keys: Array
-    examples: Array
-    """Where in the chunk a record of each type is, and its size."""
-    ids: Array
-
-
 class _Scanner:
-    """`scan` runs on any thread. `collect` takes its results in file order, so numbering is repeatable."""
+    """One pass over the buffers. `_scan` runs on any thread, and all else on the caller's."""
 
-    def __init__(self, path: Path, header: LogHeader, buffers: Array, copies: Copies | None) -> None:
-        self.path, self.header, self.buffers, self.copies = path, header, buffers, copies
-        self.count = 0
-        self.types: list[EventType] = []
-        self._type_keys, self._ids = Interner(), Interner()
-        self._report = np.zeros((len(buffers), 3), np.int64)
+    def __init__(
+        self, path: Path, name: str, header: LogHeader, buffers: Array, copies: Copies | None
+    ) -> None:
+        self.path, self.name, self.header, self.buffers, self.copies = path, name, header, buffers, copies
+        self.is_in_order = True
+        """Whether every event came before a later one was given out."""
+        self._types: list[EventType] = []
+        self._first_of_type = np.zeros(0, np.int64)
+        self._type_keys, self._threads, self._ids = Interner(), ThreadNumbers(), Interner()
+        self._report = np.zeros((len(buffers), k.REPORTED), np.int64)
         self._short = np.zeros(len(buffers), np.bool_)
         self._first_ticks = np.zeros(len(buffers), np.int64)
-        self._events: list[EventColumns] = []
-        self._kernel: list[_Packed] = []
-        self._kernel_ticks: list[Array] = []
-        self._plan = scan_plan()
-        self._scratch = threading.local()
-        total = int(buffers["filled"].sum())
-        end = int((buffers["start"] + buffers["filled"]).max(initial=0))
-        self._position_type = np.uint32 if end < 2**32 else np.int64
-        self._chunks = total // CHUNK_BYTES + 1
+        self._own = threading.local()
 
-    def scan(self, part: slice) -> _Scanned:
-        buffers, report = self.buffers[part], self._report[part]
+    def stretches(
+        self, parts: Sequence[slice], earliest: Array, progress: Callable[[float], None]
+    ) -> Iterator[tuple[list[Run], int]]:
+        """The runs of each stretch of time in turn, and the row at which it starts.
+
+        `earliest` has a guess at each part's earliest time. Those that prove too late are lowered.
+        """
+        order = np.argsort(earliest, kind="stable").tolist()
+        guesses, waiting = earliest[order].tolist(), WaitingRuns()
+        given_until, first_row, count = -NO_TIME - 1, 0, 0
+        scans = in_parallel(self._scan, [parts[number] for number in order])
+        for done, (number, (chunk, scanned)) in enumerate(zip(order, scans, strict=True), 1):
+            progress(done / len(parts))
+            if len(scanned.ticks):
+                earliest[number] = min(earliest[number], scanned.ticks[0])
+                self.is_in_order &= bool(scanned.ticks[0] >= given_until)
+            if not self.is_in_order:
+                continue
+            check_event_count(self.name, count := count + len(scanned.ticks))
+            waiting.add(self._numbered(parts[number], chunk, scanned))
+            if done == _CHUNKS_TO_ESTIMATE:
+                self._ids.reserve(self._ids.count * len(parts) // done)
+            # The next chunk's guess would do, but an interrupt can log ahead of a buffer's earliest record.
+            until, is_last = guesses[done - 1], done == len(parts)
+            if is_last or waiting.count_before(until) >= _STRETCH_ROWS:
+                for runs in waiting.take_before(None if is_last else until, _STRETCH_ROWS):
+                    yield runs, first_row
+                    first_row += sum(len(run.ticks) for run in runs)
+                given_until = until
+
+    def _scan(self, part: slice) -> tuple[Chunk, ScannedChunk]:
+        if not hasattr(self._own, "scanner"):
+            self._own.scanner = ChunkScanner(self.header)
+        buffers = self.buffers[part]
         chunk = read_chunk(self.path, buffers, bulk=True, copies=self.copies)
-        buffers["checksum"] = chunk.checksums()
+        scanned: ScannedChunk = self._own.scanner.scan(chunk, buffers["start"], buffers["cpu"])
+        buffers["checksum"] = scanned.report[:, k.CHECKSUM]
+        self._report[part], self._first_ticks[part] = scanned.report, scanned.first_ticks
         self._short[part] = chunk.lengths < buffers["filled"]
-        if len(getattr(self._scratch, "out", ())) < len(chunk.data) // 8:
-            # Room for the smallest records there are, of which only the rows in use are ever touched.
-            self._scratch.out = np.empty((len(chunk.data) // 7, k.COLUMNS), np.int64)
-        out, words = self._scratch.out, words_at_every_byte(chunk.data)
-        stamps = stamps_to_ticks(self.header, words[chunk.starts + BUFFER_TIMESTAMP])
-        plan_of_hook, copies, has_table = self._plan
-        out = out[
-            : k.scan_records(words, chunk.starts, chunk.lengths, stamps, plan_of_hook, copies, out, report)
-        ]
-        counts, ticks = report[:, k.RECORDS], out[:, k.TICKS].copy()
-        self._first_ticks[part][counts > 0] = ticks[(np.cumsum(counts) - counts)[counts > 0]]
+        return chunk, scanned
 
-        order = np.argsort(ticks, kind="stable")
-        kept = order[has_table.take(out[:, k.PLAN]).take(order)]
-        packed = _Packed(self._copy_to_slab(out[kept, k.ACTIVITY_LOW : k.ACTIVITY_LOW + WORDS]))
-        out[kept, k.ACTIVITY_LOW :] = 0
-        types, ids = Interner(), Interner()
-        columns = EventColumns(
-            time_ns=ticks,
-            position=(out[:, k.AT] + buffers["start"][0]).astype(self._position_type),
-            size=out[:, k.SIZE].astype(np.uint16),
-            payload_at=out[:, k.PAYLOAD_AT].astype(np.uint16),
-            type=types.add_columns(out, k.TYPE_LOW),
-            cpu=np.repeat(buffers["cpu"], counts),
-            pid=(out[:, k.THREAD] >> 32).astype(np.uint32),
-            tid=out[:, k.THREAD].astype(np.uint32),
-            activity=ids.add_columns(out, k.ACTIVITY_LOW),
-            related=ids.add_columns(out, k.RELATED_LOW),
-        )
-        firsts = np.searchsorted(np.maximum.accumulate(columns.type), np.arange(types.count, dtype=np.int32))
-        events = map_columns(
-            columns, lambda values: values.take(order, out=self._allocate_from_slab(values), mode="clip")
-        )
-        examples = out[firsts][:, [k.AT, k.SIZE]]
-        return _Scanned(
-            chunk, events, packed, self._copy_to_slab(ticks[kept]), types.keys, examples, ids.keys
+    def _numbered(self, part: slice, chunk: Chunk, scanned: ScannedChunk) -> Run:
+        """Adds the chunk's types, threads and IDs to the file's."""
+        starts = self.buffers["start"][part]
+        type_keys, (threads, _), ids = scanned.keys[k.TYPES], scanned.keys[k.THREADS].T, scanned.keys[k.IDS]
+        types, positions = self._type_keys.add_columns(type_keys), scanned.examples["position"] + starts[0]
+        if (is_new := types >= len(self._types)).any():
+            buffer = starts.searchsorted(positions[is_new], "right") - 1
+            places = positions[is_new] - starts[buffer] + chunk.starts[buffer]
+            for at, size in zip(places.tolist(), scanned.examples["size"][is_new].tolist(), strict=True):
+                raw = chunk.data[at : at + size].tobytes()
+                self._types.append(parse_record(raw, self.header.pointer_size).type)
+            self._first_of_type = np.r_[self._first_of_type, positions[is_new]]
+        self._first_of_type[types] = np.minimum(self._first_of_type[types], positions)
+        return Run(
+            int(starts[0]),
+            scanned.ticks,
+            scanned.rows,
+            scanned.kept,
+            types,
+            self._threads.add((threads >> 32) & NO_ID, threads & NO_ID),
+            np.append(self._ids.add_columns(ids), np.int32(-1)),
         )
 
-    def _copy_to_slab(self, values: Array) -> Array:
-        room = self._allocate_from_slab(values)
-        room[:] = values
-        return room
+    def result(self, writer: ColumnWriter) -> Scan:
+        events, related, kernel = writer.finish()
+        order = np.argsort(self._first_of_type)
+        if (np.diff(order) < 0).any():
+            numbers = np.argsort(order).astype(events.type.dtype)
+            for block in blocks(writer.count):
+                events.type[block] = numbers.take(events.type[block])
+        types = [self._types[number] for number in order.tolist()]
+        ids, threads = self._ids.keys, self._threads.ids
+        return Scan(self.header, types, self._problems(), events, related, ids, threads, self.buffers, kernel)
 
-    def _allocate_from_slab(self, like: Array) -> Array:
-        """Room that outlives the chunk. The system takes a large slab back when it is freed, whereas
-        thousands of small arrays would stay with the process."""
-        size = (like.nbytes + 7) & ~7
-        if len(getattr(self._scratch, "slab", ())) <= size:
-            self._scratch.slab = np.empty(_SLAB_BYTES + size, np.uint8)
-        room: Array = self._scratch.slab[:size]
-        self._scratch.slab = self._scratch.slab[size:]
-        return room[: like.nbytes].view(like.dtype).reshape(like.shape)
-
-    def collect(self, scanned: _Scanned) -> None:
-        types = self._type_keys.add_columns(scanned.type_keys)
-        for at, size in scanned.examples[types >= len(self.types)].tolist():
-            raw = scanned.chunk.data[at : at + size].tobytes()
-            self.types.append(parse_record(raw, self.header.pointer_size).type)
-        ids = np.append(self._ids.add_columns(scanned.ids), np.int32(-1))
-        events = scanned.events
-        types.take(events.type, out=events.type, mode="clip")
-        for column in (events.activity, events.related):
-            ids.take(column, out=column, mode="wrap")
-        self._events.append(events)
-        self._kernel.append(scanned.kernel)
-        self._kernel_ticks.append(scanned.kernel_ticks)
-        self.count += len(events.type)
-        if len(self._events) == _CHUNKS_TO_ESTIMATE:
-            self._ids.reserve(self._ids.count * self._chunks // _CHUNKS_TO_ESTIMATE)
-
-    def in_time_order(self) -> tuple[EventColumns, Array, KernelTables]:
-        """The events, their IDs and the kernel's tables."""
-        # The merge holds every column twice, and so is the peak of memory. All that can go, goes first.
-        clock, ids, self._ids = self.header.clock, self._ids.keys, Interner()
-        release_memory()
-        events = merge_ordered(
-            self._events, [part.time_ns for part in self._events], type=np.min_scalar_type(len(self.types))
-        )
-        words = merge_ordered(self._kernel, self._kernel_ticks).words
-        self._events, self._kernel, self._kernel_ticks = [], [], []
-
-        def convert_ticks(start: int) -> None:
-            block = events.time_ns[start : start + _BLOCK_ROWS]
-            block[:] = clock.to_ns(block)
-
-        list(in_parallel(convert_ticks, range(0, self.count, _BLOCK_ROWS)))
-        rows, table_of_row = kernel_rows(self.types, events.type)
-
-        def table(number: int) -> KernelRecords:
-            at = np.flatnonzero(table_of_row == number)
-            return unpack(table_types()[number], rows.take(at), words.take(at, axis=0)).with_times(
-                clock.to_ns
-            )
-
-        return events, ids, KernelTables.of(list(in_parallel(table, range(len(table_types())))))
-
-    def problems(self) -> list[Problem]:
+    def _problems(self) -> list[Problem]:
         offsets, whole = self.buffers["offset"], ~self.buffers["cut"]
         # The half record at a cut is the cut's doing, and has been reported as that.
         damaged = np.maximum(self._report[:, k.DAMAGED] - (self._short | ~whole), 0)

@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from decoders.base.arrays import Array, words_at_every_byte
 from decoders.base.jit import kernel
 
 
-def decompress_into(source: Array, size: int, target: Array, limit: int, *, compiled: bool) -> int:
-    """Expands `source[:size]` into `target[:limit]` and returns the number of bytes produced.
+def expand_pieces(source: Array, pieces: Array, target: Array, *, compiled: bool) -> Array:
+    """Expands pieces of `source` into `target`, and returns how many bytes each gave.
 
-    Both arrays need WORD_PADDING spare bytes, which may be overwritten. Plain Python is the quicker way
-    for the few buffers behind one screen, as it saves loading numba.
+    A row of `pieces` has its start in `source`, its size, how many of its first bytes are not compressed, its
+    start in `target`, and the most that it may give. The targets ascend.
+
+    Both arrays need WORD_PADDING spare bytes, and what follows a piece's target may be overwritten. Plain
+    Python is the quicker way for the few buffers behind one screen, as it saves loading numba.
     """
-    if compiled or _expand.loaded:
-        return _expand(words_at_every_byte(source), size, words_at_every_byte(target), limit)
-    plain = decompress(source[:size].tobytes(), limit)
-    target.data[: len(plain)] = plain
-    return len(plain)
+    lengths = np.zeros(len(pieces), np.int64)
+    if compiled or _expand_all.loaded:
+        _expand_all(words_at_every_byte(source), pieces, words_at_every_byte(target), lengths)
+        return lengths
+    for number, (at, size, plain, to, limit) in enumerate(pieces.tolist()):
+        stored = source[at : at + size].tobytes()
+        whole = stored[:plain] + decompress(stored[plain:], limit - plain)
+        target.data[to : to + len(whole)], lengths[number] = whole, len(whole)
+    return lengths
 
 
 def decompress(source: bytes, limit: int) -> bytes:
@@ -61,11 +70,21 @@ def decompress(source: bytes, limit: int) -> bytes:
 
 
 @kernel
-def _expand(source: Array, size: int, target: Array, limit: int) -> int:
+def _expand_all(source: Array, pieces: Array, target: Array, lengths: Array) -> None:
     """Both arrays hold a word at every byte. A store's excess bytes are overwritten by the next store."""
-    at = out = flags = flag_count = 0
+    for number in range(len(pieces)):
+        at, size, plain, to, limit = pieces[number]
+        for done in range(0, plain, 8):
+            target[to + done] = source[at + done]
+        lengths[number] = _expand(source, at + plain, at + size, target, to + plain, to + limit) - to
+
+
+@kernel
+def _expand(source: Array, at: int, stop: int, target: Array, start: int, limit: int) -> int:
+    """From `source[at:stop]` into `target[start:limit]`. Returns where the result ends."""
+    out, flags, flag_count = start, 0, 0
     spare_nibble = -1
-    while out < limit and at < size:
+    while out < limit and at < stop:
         if flag_count == 0:
             flags, flag_count = source[at], 32
             at += 4
@@ -77,7 +96,7 @@ def _expand(source: Array, size: int, target: Array, limit: int) -> int:
             while run < 8 and flag_count > 0 and not (flags >> (flag_count - 1)) & 1:
                 run += 1
                 flag_count -= 1
-            run = min(run, size - at, limit - out)
+            run = min(run, stop - at, limit - out)
             target[out] = word
             at += run
             out += run
@@ -101,7 +120,7 @@ def _expand(source: Array, size: int, target: Array, limit: int) -> int:
                     if length == 0:
                         length = (word >> 24) & 0xFFFFFFFF
                         at += 4
-        if at > size or distance > out:
+        if at > stop or distance > out - start:
             break
         end = min(out + length + 3, limit)
         step = min(distance, 8)

@@ -138,7 +138,7 @@ def _stored_in(folder: Path, key: str, write: Callable[[Path], object]) -> Path:
             raise
     path, _names_in(folder)[key] = folder / name, name
     _sole_use[path] = path.stat().st_mtime_ns
-    trim(keep=path)
+    trim(path)
     return path
 
 
@@ -198,8 +198,8 @@ def remove(entry: Entry) -> bool:
     return True
 
 
-def trim(keep: Path) -> None:
-    """Counts this new file, and holds the cache to its cap.
+def trim(*keep: Path) -> None:
+    """Counts these new files, and holds the cache to its cap.
 
     All processes add to one tally of the cache's size, and the cache is listed only when that passes the cap
     or has grown old. So a new file costs the same however many there are.
@@ -212,7 +212,7 @@ def trim(keep: Path) -> None:
         # It is rewritten in place, since a file system may flush one that is emptied or replaced.
         with lock, os.fdopen(os.open(tally, os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file:
             size, counted_at, counted_for = _TALLY.unpack(file.read(_TALLY.size).ljust(_TALLY.size, b"\0"))
-            size += keep.stat().st_size
+            size += sum(path.stat().st_size for path in keep)
             is_fresh = 0 <= time.time() - counted_at < _RECOUNT_SECONDS and counted_for == cap
             if size > cap or not is_fresh:
                 size, counted_at = _drop_oldest(keep, cap), time.time()
@@ -222,9 +222,9 @@ def trim(keep: Path) -> None:
         _drop_oldest(keep, cap)
 
 
-def _drop_oldest(keep: Path, cap: int) -> int:
+def _drop_oldest(keep: tuple[Path, ...], cap: int) -> int:
     """Removes what killed processes left half-written, then entries until the rest fit. Returns its size."""
-    found, now = entries(), time.time()
+    found, now, kept = entries(), time.time(), {path.absolute() for path in keep}
     size = sum(entry.size for entry in found)
     # A large cache that was left quite full would be listed again for the very next file.
     goal = cap - cap // 16 if size > cap and len(found) > _FEW_ENTRIES else cap
@@ -232,7 +232,7 @@ def _drop_oldest(keep: Path, cap: int) -> int:
         age = now - entry.used
         if entry.path.suffix == PARTIAL_SUFFIX:
             due = age > _ABANDONED_SECONDS
-        elif size <= goal or entry.path.absolute() == keep.absolute():
+        elif size <= goal or entry.path.absolute() in kept:
             due = False
         else:
             # An index survives its removal while mapped, but an unpacked trace is read by name.

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
-from decoders.base.arrays import Array, groups, take
+from decoders.base.arrays import Array, groups, narrow, take
 from decoders.schemas import builtin
 from decoders.schemas.locate import gather
 from decoders.schemas.model import EventSchema
@@ -15,10 +16,10 @@ from decoders.schemas.provider_names import provider_names
 from decoders.schemas.values import guid_text
 from navigator.graph import kinds
 from navigator.graph.layer import LinksLayer
+from navigator.graph.lists import Members, members_of
 from navigator.graph.names import without_start
 from navigator.graph.spans.own import own_spans
 from navigator.index.payloads import Payloads
-from navigator.index.scan_layer import narrow
 
 CORRELATION = "83ed54f0-4d48-4e45-b16e-726ffd1fa4af"
 """Microsoft-Windows-Networking-Correlation, which logs Starts, Stops and transfers for other providers."""
@@ -29,16 +30,20 @@ _GUID_BYTES = 16
 def name_activities(layer: LinksLayer, payloads: Payloads) -> LinksLayer:
     """The layer with the nodes' given names, and the spans' names to match."""
     timeline = payloads.timeline
-    first, members, offsets = layer.nodes.first, layer.members.items, layer.members.offsets
+    first = layer.nodes.first
+    members = cache(lambda: members_of(layer.node_of, layer.further_members, len(first)))
     is_logged, own_span = layer.nodes.kind == kinds.ACTIVITY, own_spans(layer)
-    span_name, span_names = layer.spans.name, _Numbers(layer.span_names)
+    span_name, span_names = layer.spans.name.copy(), _Numbers(layer.span_names)
     node_name = np.where(is_logged, take(span_name, own_span), -1)
 
-    nodes = np.flatnonzero(is_logged & (np.diff(offsets) > 0))
+    def with_events(nodes: Array) -> Array:
+        """Any other is only named as related."""
+        return np.asarray(nodes[layer.node_of[first[nodes]] == nodes])
+
     is_correlation = np.array([kind.provider == CORRELATION for kind in timeline.types])
     if is_correlation.any():
-        correlated = nodes[is_correlation[timeline.type[first[nodes]]]]
-        for name, at in _correlated_names(layer, payloads, is_correlation, correlated):
+        correlated = with_events(np.flatnonzero(is_logged & is_correlation[timeline.type[first]]))
+        for name, at in _correlated_names(layer, members(), payloads, is_correlation, correlated):
             node_name[correlated[at]] = span_names.of(name)
         starts = layer.spans.first_rows
         spans = np.flatnonzero(is_correlation[timeline.type[starts]])
@@ -49,11 +54,13 @@ def name_activities(layer: LinksLayer, payloads: Payloads) -> LinksLayer:
 
     # The event by which a parent opens an activity says little about it: `Transfer`.
     node_names = _Numbers(span_names.names)
-    opened = nodes[node_name[nodes] < 0]
+    opened = with_events(np.flatnonzero(is_logged & (node_name < 0)))
     opened = opened[timeline.activity[first[opened]] != layer.nodes.id[opened]]
-    opened = opened[offsets[opened + 1] - offsets[opened] > 1]
-    for number, at in groups(timeline.type[members[offsets[opened] + 1]]):
-        node_name[opened[at]] = node_names.of(without_start(payloads.schemas[number].name))
+    if len(opened):
+        offsets, rows = members().offsets, members().items
+        opened = opened[offsets[opened + 1] - offsets[opened] > 1]
+        for number, at in groups(timeline.type[rows[offsets[opened] + 1]]):
+            node_name[opened[at]] = node_names.of(without_start(payloads.schemas[number].name))
 
     return replace(
         layer,
@@ -77,14 +84,14 @@ class _Numbers:
 
 
 def _correlated_names(
-    layer: LinksLayer, payloads: Payloads, is_correlation: Array, nodes: Array
+    layer: LinksLayer, members: Members, payloads: Payloads, is_correlation: Array, nodes: Array
 ) -> Iterator[tuple[str, Array]]:
     """After each activity's first event of another provider or, with none, after its `SourceProvider`."""
-    timeline, offsets = payloads.timeline, layer.members.offsets
-    others = np.flatnonzero(~is_correlation[timeline.type[layer.members.items]])
+    timeline, offsets = payloads.timeline, members.offsets
+    others = np.flatnonzero(~is_correlation[timeline.type[members.items]])
     next_other = np.r_[others, offsets[-1]][np.searchsorted(others, offsets[nodes])]
     has_other = next_other < offsets[nodes + 1]
-    for number, at in groups(timeline.type[layer.members.items[next_other[has_other]]]):
+    for number, at in groups(timeline.type[members.items[next_other[has_other]]]):
         schema = payloads.schemas[number]
         yield correlated_name(payloads, schema, schema.name), np.flatnonzero(has_other)[at]
     for name, at in _source_names(payloads, layer.nodes.first[nodes[~has_other]]):

@@ -13,7 +13,7 @@ import numpy as np
 
 from decoders.base.arrays import Array
 from decoders.base.jit import kernel
-from navigator.graph.draft import bucket
+from navigator.graph.lists import bucket
 from navigator.system.packets.sightings import Sightings
 
 WINDOW_NS = 50_000_000

@@ -6,7 +6,8 @@ import numpy as np
 
 from decoders.base.arrays import Array, ranges
 from decoders.base.jit import kernel
-from navigator.graph.layer import LinkTable, NodeLists
+from navigator.graph.layer import LinkTable
+from navigator.graph.lists import bucket
 
 _DONE = 2**31 - 1
 
@@ -49,28 +50,28 @@ def _components(roots: Array, offsets: Array, targets: Array, component: Array, 
                     low[member], component[member] = _DONE, component[node]
 
 
-def find_returns(
-    links: LinkTable, outgoing: NodeLists, seen: Array, node_ids: Array, ids: Array, first_kernel_node: int
-) -> Array:
+def find_returns(links: LinkTable, seen: Array, node_ids: Array, ids: Array, first_kernel_node: int) -> Array:
     """The links that lie within a cycle and point to an older node or to their own.
 
     The kernel's links point forward in time and never from a logged node. So they are part of a cycle only
     where a socket wakes a thread.
     """
-    offsets, logged = outgoing.offsets, np.flatnonzero(links.source < first_kernel_node)
+    logged = links.source < first_kernel_node
     source, target = links.source[logged], links.target[logged]
     # A link on a cycle leaves a node that has a cause, and enters one that has an effect.
-    has_cause = np.zeros(len(seen), np.bool_)
-    has_cause[target] = True
-    suspect = has_cause[source] & (offsets[target + 1] > offsets[target]) & (seen[target] <= seen[source])
-    roots = target[suspect | (target >= first_kernel_node)]
+    has_cause, has_effect = np.zeros((2, len(seen)), np.bool_)
+    has_cause[target] = has_effect[source] = True
+    between = np.flatnonzero(has_cause[source] & has_effect[target])
+    suspects = between[seen[target[between]] <= seen[source[between]]]
+    roots = np.r_[target[suspects], target[target >= first_kernel_node]]
     if not len(roots):
-        return logged[:0]
+        return np.zeros(0, np.int64)
 
+    offsets, outgoing = bucket(links.source, len(seen))
     component = np.zeros(len(seen), np.int32)
-    _components(roots, offsets, links.target[outgoing.items], component, np.zeros((4, len(seen)), np.int32))
+    _components(roots, offsets, links.target[outgoing], component, np.zeros((4, len(seen)), np.int32))
     reached = np.flatnonzero(component)
-    found = outgoing.items[ranges(offsets[reached], offsets[reached + 1])]
+    found = outgoing[ranges(offsets[reached], offsets[reached + 1])]
     source, target = links.source[found], links.target[found]
     suspect = (component[source] == component[target]) & (seen[target] <= seen[source])
     found, source, target = found[suspect], source[suspect], target[suspect]

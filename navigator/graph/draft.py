@@ -9,10 +9,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import DTypeLike
 
-from decoders.base.arrays import Array
-from decoders.base.jit import kernel
-from decoders.base.tables import Table, array_record, columns_of, concatenated
-from decoders.base.workers import in_parallel, together
+from decoders.base.arrays import Array, blocks, narrow
+from decoders.base.ordering import merge_ordered
+from decoders.base.tables import Table, array_record, concatenated, rows_of
+from decoders.base.workers import meanwhile
 from navigator.graph import kinds
 from navigator.graph.cycles import find_returns
 from navigator.graph.layer import (
@@ -21,12 +21,10 @@ from navigator.graph.layer import (
     LinkTable,
     MemberTable,
     NetworkColumns,
-    NodeLists,
     NodeTable,
     SpanTable,
 )
-from navigator.graph.short_ids import ShortIdColumns
-from navigator.index.scan_layer import narrow
+from navigator.index.column_files import ColumnFiles
 from navigator.index.timeline import Timeline
 
 _NO_ROWS: Array = np.zeros(0, np.int32)
@@ -42,33 +40,12 @@ class _NewNodes:
     lifetime: Array
 
 
-@kernel
-def _bucket(keys: Array, offsets: Array, order: Array) -> None:
-    """A stable counting sort that leaves out negative keys. `offsets` starts as zeros."""
-    for i in range(len(keys)):
-        if keys[i] >= 0:
-            offsets[keys[i] + 2] += 1
-    for key in range(2, len(offsets)):
-        offsets[key] += offsets[key - 1]
-    for i in range(len(keys)):
-        if keys[i] >= 0:
-            order[offsets[keys[i] + 1]] = i
-            offsets[keys[i] + 1] += 1
-
-
-def bucket(keys: Array, count: int) -> tuple[Array, Array]:
-    """The positions of key `k`, ascending, are `order[offsets[k]:offsets[k + 1]]`."""
-    offsets, order = np.zeros(count + 2, np.int32), np.empty(len(keys), np.int32)
-    _bucket(np.require(keys, np.int32, ["C", "W"]), offsets, order)
-    return offsets[:-1], order[: offsets[-1]]
-
-
 class Draft:
     def __init__(self, timeline: Timeline) -> None:
         self.timeline = timeline
         self.node_count = 0
-        self.node_of = np.full(len(timeline), -1, np.int32)
-        """Each event's node: the first that claimed it."""
+        self.node_of = _NO_ROWS
+        """Each event's node: the first that claimed it. The logged activities set it, and come first."""
         self.own_ids = timeline.activity
         """Each event's activity ID, as `identities` reads it."""
         self.ruled_halves: list[Array] = []
@@ -160,36 +137,23 @@ class Draft:
             )
         )
 
-    def finish(self, kernel_nodes: KernelNodeColumns, short_ids: ShortIdColumns) -> LinksLayer:
-        """The nodes have no given names yet."""
-        nodes: _NewNodes
-        links: LinkTable
-        spans: SpanTable
-        further: MemberTable
-        nodes, links, spans, further = together(
-            lambda: _drain(self._nodes),
-            lambda: _sorted(_drain(self._links), lambda links: links.row),
-            lambda: _sorted(_drain(self._spans), lambda spans: spans.first_rows),
-            lambda: _drain(self._further_members),
-        )
-        outgoing, incoming, members = in_parallel(
-            lambda keys: NodeLists(*bucket(keys, self.node_count)), (links.source, links.target, self.node_of)
-        )
-        if len(further.row):
-            rows = np.r_[members.items, further.row]
-            order = np.argsort(rows, kind="stable")
-            offsets, at = bucket(np.r_[self.node_of[members.items], further.node][order], self.node_count)
-            members = NodeLists(offsets, rows[order][at])
+    def finish(self, kernel_nodes: KernelNodeColumns, files: ColumnFiles) -> LinksLayer:
+        """The nodes have no given names yet. The links' flags can still be changed."""
+        self.node_of, nodes = files.stored(self.node_of), _drain(self._nodes)
+        links = _merged(self._links, lambda links: links.row, files)
+        links = replace(links, flags=links.flags.copy())
+        spans = _merged(self._spans, lambda spans: spans.first_rows, files)
 
-        returns = find_returns(
-            links, outgoing, nodes.seen, nodes.id, self.timeline.ids, kernel_nodes.first_call
-        )
+        def extend_activities() -> None:
+            """An activity ends at its last own event or incoming link."""
+            last = nodes.last.copy()
+            for block in blocks(len(links.row)):
+                np.maximum.at(last, links.target[block], links.row[block])
+            nodes.last[: kernel_nodes.first_call] = last[: kernel_nodes.first_call]
+
+        with meanwhile(extend_activities):
+            returns = find_returns(links, nodes.seen, nodes.id, self.timeline.ids, kernel_nodes.first_call)
         links.flags[returns] |= kinds.RETURN
-        # An activity ends at its last own event or incoming link, and links are in time order.
-        reached = np.flatnonzero((incoming.offsets[1:] > incoming.offsets[:-1]) & ~is_kernel_node(nodes.kind))
-        last_links = incoming.items[incoming.offsets[reached + 1] - 1]
-        nodes.last[reached] = np.maximum(nodes.last[reached], links.row[last_links])
-
         unnamed = np.zeros(self.node_count, np.uint8)
         return LinksLayer(
             nodes=NodeTable(
@@ -198,11 +162,8 @@ class Draft:
             node_kinds=self._node_kinds,
             given_names=[],
             node_of=self.node_of,
-            members=members,
-            further_members=further,
+            further_members=_drain(self._further_members),
             links=links,
-            outgoing=outgoing,
-            incoming=incoming,
             related_is_cause=self.related_is_cause,
             spans=replace(spans, way=narrow(spans.way)),
             span_names=list(self._span_names),
@@ -213,7 +174,6 @@ class Draft:
             short_sightings=self.short_sightings,
             network=self.network,
             kernel_nodes=kernel_nodes,
-            short_ids=short_ids,
             notes=self.notes,
         )
 
@@ -229,13 +189,13 @@ def _drain(parts: list[Table]) -> Table:
     return table
 
 
-def _sorted(table: Table, key: Callable[[Table], Array]) -> Table:
-    """Sorts in place, a column at a time, so that the table is never held twice."""
-    order = np.argsort(key(table), kind="stable")
-    for column in columns_of(table):
-        column[:] = column.take(order)
+def _merged(parts: list[Table], key: Callable[[Table], Array], files: ColumnFiles) -> Table:
+    """Joins the parts in the order of their keys, and frees them. Most are in that order already."""
+    keys = list(map(key, parts))
+    for number, own in enumerate(keys):
+        if (own[1:] < own[:-1]).any():
+            order = np.argsort(own, kind="stable")
+            parts[number], keys[number] = rows_of(parts[number], order), own[order]
+    table = merge_ordered(parts, keys, files.new_column)
+    parts.clear()
     return table
-
-
-def is_kernel_node(kind: Array) -> Array:
-    return (kind >= kinds.ISR) & (kind <= kinds.RUN)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from decoders.base.arrays import Array, take
-from navigator.graph.draft import bucket
+from navigator.graph.lists import bucket
 
 
 def next_in_group(keys: Array) -> Array:

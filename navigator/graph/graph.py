@@ -8,10 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from decoders.base.arrays import Array, distinct, find, ranges, take
+from decoders.base.workers import together
 from navigator.base.ownership import Owner
 from navigator.graph import kinds
+from navigator.graph.contexts import ContextLayer, find_contexts
 from navigator.graph.layer import LinksLayer
+from navigator.graph.lists import Incoming, Members, NodeLists, Outgoing, bucket, members_of
 from navigator.graph.spans.own import own_spans
+from navigator.index.store import LayerStore
 from navigator.index.timeline import Timeline
 
 
@@ -94,15 +98,15 @@ class Graph(Owner):
     Links are in the order of `link_row`, the event that proves each, and so are a node's lists of them.
     """
 
-    def __init__(self, timeline: Timeline, layer: LinksLayer) -> None:
-        self.timeline, self.layer = timeline, layer
+    def __init__(self, timeline: Timeline, layer: LinksLayer, layers: LayerStore) -> None:
+        """`layers` is where the lists and the contexts are kept, once something has needed them."""
+        self.timeline, self.layer, self._layers = timeline, layer, layers
         nodes, links, kernel = layer.nodes, layer.links, layer.kernel_nodes
         self.kind_names, self.notes = layer.node_kinds, layer.notes
         self.kind, self.id, self.lifetime = nodes.kind, nodes.id, nodes.lifetime
         self.first, self.last = nodes.first, nodes.last
         self.given_name, self.given_names = nodes.given_name, layer.given_names
         self.node_of = layer.node_of
-        self.member_offsets, self.members = layer.members.offsets, layer.members.items
         self._extra_rows, self._extra_nodes = layer.further_members.row, layer.further_members.node
         self.source, self.target, self.link_row, self.flags = (
             links.source,
@@ -110,14 +114,11 @@ class Graph(Owner):
             links.row,
             links.flags,
         )
-        self.out_offsets, self.out_links = layer.outgoing.offsets, layer.outgoing.items
-        self.in_offsets, self.in_links = layer.incoming.offsets, layer.incoming.items
         self.related_is_cause = layer.related_is_cause
         self.logged, self.calls = slice(0, kernel.first_call), slice(kernel.first_call, kernel.first_run)
         self.runs = slice(kernel.first_run, len(self.kind))
         self.call_entry_ns, self.call_exclusive_ns = kernel.call_entry_ns, kernel.call_exclusive_ns
         self.call_routine, self.call_image = kernel.call_routine, kernel.call_image
-        self._context = kernel.context
         self.network = layer.network
         self.spans = Spans(timeline, layer)
 
@@ -128,6 +129,52 @@ class Graph(Owner):
         if not self.closed:
             self.spans.close()
         super().close()
+
+    def build_lists(self) -> None:
+        """Builds or loads now what the first walk would otherwise wait for."""
+        together(self._members, self._outgoing, self._incoming, self._contexts)
+
+    def _members(self) -> NodeLists:
+        return self._layers.get(
+            Members, lambda: members_of(self.node_of, self.layer.further_members, len(self))
+        )
+
+    def _outgoing(self) -> NodeLists:
+        return self._layers.get(Outgoing, lambda: Outgoing(*bucket(self.source, len(self))))
+
+    def _incoming(self) -> NodeLists:
+        return self._layers.get(Incoming, lambda: Incoming(*bucket(self.target, len(self))))
+
+    def _contexts(self) -> Array:
+        if not self.kernel_count:
+            return self.node_of[:0]
+        return self._layers.get(
+            ContextLayer, lambda: ContextLayer(find_contexts(self.timeline).context)
+        ).context
+
+    @property
+    def member_offsets(self) -> Array:
+        return self._members().offsets
+
+    @property
+    def members(self) -> Array:
+        return self._members().items
+
+    @property
+    def out_offsets(self) -> Array:
+        return self._outgoing().offsets
+
+    @property
+    def out_links(self) -> Array:
+        return self._outgoing().items
+
+    @property
+    def in_offsets(self) -> Array:
+        return self._incoming().offsets
+
+    @property
+    def in_links(self) -> Array:
+        return self._incoming().items
 
     def is_logged(self, nodes: Array | int) -> Any:
         return (nodes >= 0) & (nodes < self.logged.stop)
@@ -167,6 +214,10 @@ class Graph(Owner):
         return self.first[self.calls]
 
     @cached_property
+    def run_tids(self) -> Array:
+        return np.asarray(self.timeline.tid[self.first[self.runs]])
+
+    @cached_property
     def call_inclusive_ns(self) -> Array:
         return self.timeline.time_ns[self.call_rows] - self.call_entry_ns
 
@@ -180,7 +231,9 @@ class Graph(Owner):
 
     def context(self, rows: Array) -> Array:
         """The innermost ISR, DPC or thread run around each event, or -1."""
-        return take(self._context, rows)
+        found = take(self._contexts(), rows)
+        found[found >= 0] += self.calls.start
+        return found
 
     def node_at(self, row: int) -> int:
         """An event's activity; failing that, what it ran in; failing that, -1."""

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from decoders.base.arrays import Array, distinct, take
+from decoders.base.arrays import Array, distinct, is_among, take
+from decoders.base.columns import SparseColumn
 from decoders.base.intern import Interner
 from navigator.graph import kinds
 from navigator.graph.names import parse_guid
@@ -23,31 +24,34 @@ _DOTNET_CHECKSUM_SEED = 0x599D99AD
 class Identities:
     own: Array
     """This and `related` are by event: a row of the table of IDs, or -1."""
-    related: Array
-    link_rows: Array
-    """The events that have a related ID."""
+    related: SparseColumn
     swapped: Array
-    """For each of those: whether it opens the activity that it logs as related, and so has changed sides."""
+    """For each event with a related ID: whether it opens the activity that it logs as related, and so has
+    changed sides."""
     first_own: Array
     """By ID: the first event under it, or the number of events."""
+
+    @property
+    def link_rows(self) -> Array:
+        return self.related.rows
 
 
 def find_identities(payloads: Payloads, opcode: Array, sort: Array, overrides: Overrides) -> Identities:
     """`opcode` and `sort` are by type. Types of one sort are one event to their provider."""
     timeline = payloads.timeline
-    own, related = timeline.activity, timeline.related
+    own, rows, related = timeline.activity, timeline.related.rows, timeline.related.values
     if len(false_ids := _false_ids(payloads)):
-        own, related = (np.where(np.isin(ids, false_ids), -1, ids) for ids in (own, related))
-    rows = np.flatnonzero(related >= 0).astype(np.int32)
-    first_own, types = _first_rows(own, len(timeline.ids)), timeline.type[rows]
+        own, is_true = np.where(np.isin(own, false_ids), -1, own), ~np.isin(related, false_ids)
+        rows, related = rows[is_true], related[is_true]
+    first_own, types = _first_rows(own, len(timeline.ids)), timeline.type.take(rows)
 
-    swapped = overrides.opens[types] >= 0
-    plain = np.flatnonzero((~kinds.is_directed(opcode) & (overrides.direction != RELATED_IS_CAUSE))[types])
-    if len(plain):
+    swapped = is_among(types, overrides.opens >= 0)
+    is_plain = ~kinds.is_directed(opcode) & (overrides.direction != RELATED_IS_CAUSE)
+    if len(plain := np.flatnonzero(is_among(types, is_plain))):
         first_named = np.full(len(timeline.ids), len(timeline), np.int32)
-        first_named[related[rows][::-1]] = rows[::-1]
+        first_named[related[::-1]] = rows[::-1]
         first_seen = np.minimum(first_own, first_named)
-        row, child, parent = rows[plain], related[rows[plain]], own[rows[plain]]
+        row, child, parent = rows[plain], related[plain], own[rows[plain]]
         is_new = (first_seen[child] == row) & (child != parent) & (parent >= 0)
         opens = is_new & (first_own[child] < len(timeline)) & (first_seen[parent] < row)
         votes_for, votes_against = (
@@ -56,10 +60,11 @@ def find_identities(payloads: Payloads, opcode: Array, sort: Array, overrides: O
         swapped[plain] |= is_new & (votes_for > votes_against)[sort[types[plain]]]
     if swapped.any():
         own, related, moved = own.copy(), related.copy(), rows[swapped]
-        own[moved], related[moved] = related[moved], own[moved]
+        own[moved], related[swapped] = related[swapped], own[moved]
         first_own = _first_rows(own, len(timeline.ids))
-        rows, swapped = rows[related[rows] >= 0], swapped[related[rows] >= 0]
-    return Identities(own, related, rows, swapped, first_own)
+        is_left = related >= 0
+        rows, related, swapped = rows[is_left], related[is_left], swapped[is_left]
+    return Identities(own, SparseColumn(rows, related, len(own)), swapped, first_own)
 
 
 def _false_ids(payloads: Payloads) -> Array:
@@ -81,7 +86,9 @@ def _first_rows(ids: Array, id_count: int) -> Array:
     return first[:-1]
 
 
-def split_by_process(timeline: Timeline, found: Identities, start_rows: Array) -> tuple[Array, Array, Array]:
+def split_by_process(
+    timeline: Timeline, found: Identities, start_rows: Array
+) -> tuple[Array, SparseColumn, Array]:
     """Before .NET 4.6.2, every process makes the same path IDs. Where two do, each gets a number of its own.
 
     Returns the own and related numbers by event, and the ID of each number past the table of IDs.
@@ -94,9 +101,10 @@ def split_by_process(timeline: Timeline, found: Identities, start_rows: Array) -
     start_rows, starters = start_rows[take(is_path, found.own[start_rows], False)], Interner()
     starters.add(found.own[start_rows] + 1, timeline.process(start_rows))
     started = np.sort(starters.keys[:, 0].astype(np.int32) - 1)
-    shared, table, columns = distinct(started[1:][np.diff(started) == 0]), Interner(), []
-    for ids in (found.own.copy(), found.related.copy()):
-        rows = np.flatnonzero(np.isin(ids, shared))
-        ids[rows] = len(timeline.ids) + table.add(ids[rows] + 1, timeline.process(rows))
-        columns.append(ids)
-    return columns[0], columns[1], table.keys[:, 0].astype(np.int32) - 1
+    shared, table = distinct(started[1:][np.diff(started) == 0]), Interner()
+    own, related = found.own.copy(), found.related.values.copy()
+    rows = np.flatnonzero(np.isin(own, shared))
+    own[rows] = len(timeline.ids) + table.add(own[rows] + 1, timeline.process(rows))
+    at = np.flatnonzero(np.isin(related, shared))
+    related[at] = len(timeline.ids) + table.add(related[at] + 1, timeline.process(found.link_rows[at]))
+    return own, replace(found.related, values=related), table.keys[:, 0].astype(np.int32) - 1

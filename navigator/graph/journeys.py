@@ -52,8 +52,7 @@ def _gather(
     member_offsets, members, in_offsets, in_links = lists
     seed_offsets, seed_nodes, seed_bounds = seeds
     source, link_row, flags, is_readied, is_network = links
-    first_call, first_run, first, tid = threads
-    seen_tids = np.empty(_MAX_THREADS, np.int64)
+    first_call, first_run, run_tids, seen_tids = threads
     count = 0
     for owner in range(len(targets)):
         since, thread_count, at = since_rows[owner], 0, count
@@ -82,7 +81,7 @@ def _gather(
                     low, high = (middle + 1, high) if link_row[in_links[middle]] < since else (low, middle)
                 state[node, _NEXT_LINK] = low
                 if node >= first_run and thread_count < _MAX_THREADS:
-                    seen_tids[thread_count] = tid[first[node]]
+                    seen_tids[thread_count] = run_tids[node - first_run]
                     thread_count += 1
             for member in range(state[node, _NEXT_EVENT], member_offsets[node + 1]):
                 # An ISR or DPC is stamped at its exit, after the link, but stands at its entry.
@@ -111,7 +110,7 @@ def _gather(
                 if is_readied[flags[link]] and cause >= first_run and state[cause, _STAMP] != owner + 1:
                     # Threads that keep waking each other are followed once round.
                     for known in range(thread_count):
-                        if seen_tids[known] == tid[first[source[link]]]:
+                        if seen_tids[known] == run_tids[source[link] - first_run]:
                             cause = -1
                 out[count, _OWNER], out[count, _ROW], out[count, _ANCHOR], out[count, _VISIT] = (
                     owner,
@@ -181,7 +180,7 @@ def journeys(graph: Graph, nodes: Array, label_of_type: Array, never_folds: Arra
             seeds,
             (graph.member_offsets, graph.members, graph.in_offsets, graph.in_links),
             (graph.source, graph.link_row, graph.flags, *link_tests),
-            (graph.calls.start, graph.runs.start, graph.first, timeline.tid),
+            (graph.calls.start, graph.runs.start, graph.run_tids, np.empty(_MAX_THREADS, np.int64)),
             np.zeros((len(graph), 3), np.int32),
             out,
         )

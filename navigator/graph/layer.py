@@ -7,7 +7,6 @@ import numpy as np
 from decoders.base.arrays import Array
 from decoders.base.tables import array_record
 from navigator.graph import kinds
-from navigator.graph.short_ids import ShortIdColumns
 from navigator.index.scan_layer import ScanLayer
 from navigator.index.store import Input, Layer
 from navigator.system.inventory import ImagesLayer
@@ -60,19 +59,9 @@ class MemberTable:
 
 
 @array_record
-class NodeLists:
-    """Node `n` has `items[offsets[n]:offsets[n + 1]]`, in time order."""
-
-    offsets: Array
-    items: Array
-
-
-@array_record
 class KernelNodeColumns:
     first_call: int
     first_run: int
-    context: Array
-    """By event: the innermost call or run around it, or -1. Empty for a trace with neither."""
     call_entry_ns: Array
     call_exclusive_ns: Array
     call_routine: Array
@@ -106,12 +95,9 @@ class LinksLayer(Layer):
     given_names: list[str]
     node_of: Array
     """By event: the first node that claimed it, or -1."""
-    members: NodeLists
     further_members: MemberTable
     """The other nodes of the events that belong to several."""
     links: LinkTable
-    outgoing: NodeLists
-    incoming: NodeLists
     related_is_cause: Array
     """By type: the direction that most of its related IDs were given."""
     spans: SpanTable
@@ -126,6 +112,5 @@ class LinksLayer(Layer):
     short_sightings: Array
     network: NetworkColumns
     kernel_nodes: KernelNodeColumns
-    short_ids: ShortIdColumns
     notes: list[str]
     """What a rule could not do."""

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from decoders.base.arrays import Array
+from decoders.base.arrays import Array, blocks, frozen
+from decoders.base.columns import SparseColumn
 from decoders.base.jit import kernel
 
 # What an event type does, as bits.
@@ -19,7 +21,8 @@ CLOSES_RELATED = 0x08
 SENDS = 0x10
 NEVER_SPLITS = 0x20
 
-_ID, _LIFETIME, _SEEN, _FIRST, _LAST, _MIXED = range(6)
+_MIXED = -1
+"""In place of the sort of a node's events."""
 _CURRENT, _CLOSED, _AWAITING, _SENDS, _OPEN = range(5)
 
 
@@ -46,21 +49,28 @@ class Lifetimes:
 
 @kernel
 def _split(
+    first_event: int,
     own: Array,
     related: Array,
     types: Array,
-    traits: Array,
     node_of: Array,
-    links: Array,
-    nodes: Array,
+    traits: Array,
+    links: tuple[Array, Array, Array],
+    nodes: tuple[Array, Array, Array, Array, Array, Array],
     state: Array,
     lists: Array,
-) -> int:
-    """`state` has a row per ID. `lists` holds the cells (value, next) of its two linked lists: the opener
+    counts: Array,
+) -> None:
+    """Goes on through a block of events. `counts` has the nodes, links and cells so far.
+
+    `state` has a row per ID. `lists` holds the cells (value, next) of its two linked lists: the opener
     types that its lifetime has closed, and the Sends that wait for its next lifetime. For an ID
     whose openers overlap, it counts those that are open."""
-    count = link = cells = 0
+    related_node, closed_opener, link_event = links
+    ids, lifetime, seen, first, last, sorts = nodes
+    count, link, cells = counts[0], counts[1], counts[2]
     for i in range(len(own)):
+        event, node_of[i] = first_event + i, -1
         does, opener, sort = traits[types[i], 0], traits[types[i], 1], traits[types[i], 2]
         for side in range(2):
             key = related[i] if side else own[i]
@@ -72,25 +82,23 @@ def _split(
             while closed >= 0 and lists[closed, 0] != closing:
                 closed = lists[closed, 1]
             if node < 0 or (side == 0 and closed >= 0 and does & (OPENS | NEVER_SPLITS) == OPENS):
-                nodes[count, _ID], nodes[count, _SEEN] = key, i
-                nodes[count, _LIFETIME] = 1 if node < 0 else nodes[node, _LIFETIME] + 1
-                nodes[count, _FIRST], nodes[count, _LAST], nodes[count, _MIXED] = -1, -1, 0
+                ids[count], seen[count], lifetime[count] = key, event, 1 if node < 0 else lifetime[node] + 1
+                first[count], last[count], sorts[count] = -1, -1, 0
                 node = count
                 count += 1
                 while state[key, _SENDS] >= 0:
                     send = lists[state[key, _SENDS], 0]
-                    links[send, 0], nodes[node, _SEEN] = node, links[send, 2]
+                    related_node[send], seen[node] = node, link_event[send]
                     state[key, _SENDS] = lists[state[key, _SENDS], 1]
                 state[key, _CURRENT], state[key, _CLOSED], state[key, _AWAITING] = node, -1, -1
                 closing = -1 if side else opener
                 closed = -1
             if side == 0:
-                node_of[i] = node
-                if nodes[node, _FIRST] < 0:
-                    nodes[node, _FIRST] = i
-                elif traits[types[nodes[node, _FIRST]], 2] != sort:
-                    nodes[node, _MIXED] = 1
-                nodes[node, _LAST] = i
+                node_of[i], last[node] = node, event
+                if first[node] < 0:
+                    first[node], sorts[node] = event, sort
+                elif sorts[node] != sort:
+                    sorts[node] = _MIXED
                 if does & AWAITS_LINK:
                     state[key, _AWAITING] = opener
                 closes = does & CLOSES != 0
@@ -99,7 +107,8 @@ def _split(
                     closes = closes and state[key, _OPEN] == 0
             else:
                 closes = does & CLOSES_RELATED != 0 and closing >= 0
-                links[link, 0], links[link, 1], links[link, 2] = node, closing if closes else -1, i
+                related_node[link], link_event[link] = node, event
+                closed_opener[link] = closing if closes else -1
                 if closes:
                     state[key, _AWAITING] = -1
                 if does & SENDS and state[key, _CLOSED] >= 0:
@@ -109,12 +118,12 @@ def _split(
             if closes and closed < 0:
                 lists[cells, 0], lists[cells, 1], state[key, _CLOSED] = closing, state[key, _CLOSED], cells
                 cells += 1
-    return count
+    counts[0], counts[1], counts[2] = count, link, cells
 
 
 def split_lifetimes(
     own: Array,
-    related: Array,
+    related: SparseColumn,
     id_count: int,
     types: Array,
     does: Array,
@@ -127,22 +136,17 @@ def split_lifetimes(
     The next three are by type: its bits, the opener type that it starts or stops, and a number that is
     equal for types that count as one. The `overlapping` IDs close only when all their openers have.
     """
-    count = len(own)
-    with_related = int(np.count_nonzero(related >= 0))
+    count, with_related = len(own), len(related.rows)
     traits = np.stack([does, opener, sort], axis=1).astype(np.int32)
-    node_of = np.full(count, -1, np.int32)
+    node_of, counts = np.empty(count, np.int32), np.zeros(3, np.int64)
+    links: Any = tuple(np.empty(with_related, np.int32) for _ in range(3))
     # Sized for the worst case, of which only the part in use is ever touched.
-    links, nodes = np.empty((with_related, 3), np.int32), np.empty((id_count + count, 6), np.int32)
+    nodes: Any = tuple(np.empty(id_count + count, np.int32) for _ in range(6))
     lists, state = np.empty((count + with_related, 2), np.int32), np.full((id_count, 5), -1, np.int32)
     if overlapping is not None:
         state[overlapping, _OPEN] = 0
-    inputs = [_frozen(values) for values in (own, related, types)]
-    nodes = nodes[: _split(inputs[0], inputs[1], inputs[2], traits, node_of, links, nodes, state, lists)]
-    return Lifetimes(node_of, links[:, 0].copy(), links[:, 1].copy(), *nodes.T.copy())
-
-
-def _frozen(values: Array) -> Array:
-    """One array type for the kernel, whether the values are mapped or fresh."""
-    view = np.ascontiguousarray(values, np.int32).view()
-    view.flags.writeable = False
-    return view
+    for block in blocks(count):
+        events = frozen(own[block]), frozen(related[block]), frozen(types[block]), node_of[block]
+        _split(block.start, *events, traits, links, nodes, state, lists, counts)
+    ids, lifetime, seen, first, last, sorts = (column[: counts[0]] for column in nodes)
+    return Lifetimes(node_of, links[0], links[1], ids, lifetime, seen, first, last, sorts == _MIXED)

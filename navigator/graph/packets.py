@@ -6,9 +6,10 @@ import numpy as np
 
 from decoders.base.arrays import Array, find
 from navigator.graph.content_join import WINDOW_NS, join_by_content
-from navigator.graph.draft import Draft, bucket
+from navigator.graph.draft import Draft
 from navigator.graph.graph import Graph
 from navigator.graph.kinds import PACKET
+from navigator.graph.lists import bucket
 from navigator.index.payloads import Payloads
 from navigator.system.packets import frames
 from navigator.system.packets.sightings import Sightings

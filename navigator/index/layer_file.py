@@ -1,7 +1,8 @@
 """A typed record as one file, written atomically and memory-mapped.
 
 The file holds the arrays, each 64-aligned, then the rest as JSON, then a trailer with the JSON's length and
-a checksum. The checksum covers the file's name, so that no layer passes for another.
+a checksum. The checksum covers the file's name, so that no layer passes for another. An array that
+has a column file stays there, and the JSON has that file's name in place of an offset.
 
 A record is a dataclass of arrays, numbers, text, bytes, and lists, tuples, dataclasses and
 text-keyed dicts of those.
@@ -25,6 +26,8 @@ from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from decoders.base.arrays import Array
 from decoders.base.atomic import atomic_file
+from decoders.base.workers import meanwhile
+from navigator.index.column_files import ColumnMap, path_of
 
 R = TypeVar("R")
 _Reader = Callable[[Any, list[Array]], Any]
@@ -51,18 +54,24 @@ def flatten(record: object) -> tuple[str, list[Array]]:
     return json.dumps(record, default=plain), arrays
 
 
+def column_paths(record: object) -> list[Path]:
+    return [path for path in map(path_of, flatten(record)[1]) if path]
+
+
 def save(path: Path, record: object) -> None:
     values, arrays = flatten(record)
     try:
         with atomic_file(path, private=True) as partial, partial.open("wb") as file:
-            places, checksum = [], zlib.crc32(path.name.encode())
-            for array in map(np.ascontiguousarray, arrays):
-                places.append((dtype_to_descr(array.dtype), array.shape, file.tell()))
-                checksum = _checksum(array, checksum)
-                file.write(array.reshape(-1).view(np.uint8).data)
-                file.write(bytes(-file.tell() % _ALIGN))
+            places = []
+            with meanwhile(lambda: _checksum(path, arrays)) as checksum:
+                for array, column in zip(arrays, map(path_of, arrays), strict=True):
+                    place = column.name if column else file.tell()
+                    places.append((dtype_to_descr(array.dtype), array.shape, place))
+                    if not column:
+                        file.write(_bytes_of(array).data)
+                        file.write(bytes(-file.tell() % _ALIGN))
             text = f"[{json.dumps(places)}, {values}]".encode()
-            file.write(text + _TRAILER.pack(len(text), zlib.crc32(text, checksum), _MAGIC))
+            file.write(text + _TRAILER.pack(len(text), zlib.crc32(text, checksum()), _MAGIC))
     except PermissionError:
         # Windows keeps a file that another process has mapped. The same key means the same content.
         if load(path, type(record), verify=True) is None:
@@ -77,21 +86,27 @@ def load(path: Path, record_type: type[R], *, verify: bool) -> R | None:
         length, expected, magic = _TRAILER.unpack(data[-_TRAILER.size :])
         text = data[-_TRAILER.size - length : -_TRAILER.size] if magic == _MAGIC else b""
         places, values = json.loads(text)
-        arrays, checksum = [], zlib.crc32(path.name.encode())
-        for description, shape, offset in places:
+        arrays = []
+        for description, shape, place in places:
             layout: Any = description if isinstance(description, str) else list(map(tuple, description))
-            arrays.append(
-                np.frombuffer(data, descr_to_dtype(layout), math.prod(shape), offset).reshape(shape)
+            source, offset = (
+                (_column_map(path.with_name(place)), 0) if isinstance(place, str) else (data, place)
             )
-            if verify:
-                checksum = _checksum(arrays[-1], checksum)
-        if verify and zlib.crc32(text, checksum) != expected:
+            arrays.append(
+                np.frombuffer(source, descr_to_dtype(layout), math.prod(shape), offset).reshape(shape)
+            )
+        if verify and zlib.crc32(text, _checksum(path, arrays)) != expected:
             return None
     except (OSError, ValueError, KeyError, TypeError, SyntaxError, OverflowError, struct.error):
         return None
     hint: Any = record_type
     record: R = _reader(hint)(values, arrays)
     return record
+
+
+def _column_map(path: Path) -> ColumnMap:
+    with path.open("rb") as file:
+        return ColumnMap.of(file, path)
 
 
 @cache
@@ -123,9 +138,15 @@ def _parts_reader(hints: Sequence[Any]) -> _Reader:
     return lambda parts, arrays: [read(part, arrays) for read, part in zip(readers, parts, strict=True)]
 
 
-def _checksum(array: Array, value: int) -> int:
+def _bytes_of(array: Array) -> Array:
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+
+
+def _checksum(path: Path, arrays: Sequence[Array]) -> int:
     """A CRC over the sums of blocks, which runs at the speed of memory."""
-    data = array.reshape(-1).view(np.uint8)
-    whole = len(data) // (8 * _BLOCK_WORDS) * 8 * _BLOCK_WORDS
-    sums = data[:whole].view(np.uint64).reshape(-1, _BLOCK_WORDS).sum(axis=1)
-    return zlib.crc32(data[whole:].tobytes(), zlib.crc32(sums.tobytes(), value))
+    value = zlib.crc32(path.name.encode())
+    for data in map(_bytes_of, arrays):
+        whole = len(data) // (8 * _BLOCK_WORDS) * 8 * _BLOCK_WORDS
+        sums = data[:whole].view(np.uint64).reshape(-1, _BLOCK_WORDS).sum(axis=1)
+        value = zlib.crc32(data[whole:].tobytes(), zlib.crc32(sums.tobytes(), value))
+    return value

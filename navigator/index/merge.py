@@ -8,16 +8,19 @@ from functools import partial
 
 import numpy as np
 
-from decoders.base.arrays import Array, take
+from decoders.base.arrays import Array, narrow, take
+from decoders.base.columns import SparseColumn
 from decoders.base.intern import Interner
 from decoders.base.ordering import merge_ordered
-from decoders.base.tables import array_record, extended
+from decoders.base.tables import array_record, columns_of, extended
 from decoders.etl.clock import Clock
+from decoders.etl.columns import EventColumns, ThreadIds, ThreadNumbers
 from decoders.etl.event_type import EventType
 from decoders.etl.kernel_tables import KernelTables
 from decoders.etl.log_header import LogHeader
-from decoders.etl.scan import EventColumns, kernel_rows
-from navigator.index.scan_layer import ScanLayer, TraceFile, narrow
+from decoders.etl.scan import kernel_rows
+from navigator.index.column_files import ColumnFiles
+from navigator.index.scan_layer import ScanLayer, TraceFile
 from navigator.index.store import Layer
 from navigator.inputs.boots import same_boot, same_counter
 
@@ -30,12 +33,19 @@ class MergedEvents(EventColumns):
 
 
 @array_record
+class _WithRelated(MergedEvents):
+    related: Array
+
+
+@array_record
 class MergeLayer(Layer):
     suffix = "merge"
     needs = (ScanLayer,)
 
     events: MergedEvents
+    related: SparseColumn
     ids: Array
+    threads: ThreadIds
     kernel: KernelTables
 
 
@@ -63,28 +73,31 @@ def merged_types(files: Sequence[TraceFile]) -> dict[EventType, int]:
     return {kind: i for i, kind in enumerate(dict.fromkeys(kind for file in files for kind in file.types))}
 
 
-def merge(files: Sequence[TraceFile]) -> MergeLayer:
-    type_numbers, ids = merged_types(files), Interner()
+def merge(files: Sequence[TraceFile], room: ColumnFiles) -> MergeLayer:
+    type_numbers, ids, threads = merged_types(files), Interner(), ThreadNumbers()
     clocks, parts, kernels = clocks_of([file.header for file in files]), [], []
     for number, (file, (clock, shift_ns)) in enumerate(zip(files, clocks, strict=True)):
         on_common_clock = partial(_on_clock, file.header.clock, clock, shift_ns)
-        own, id_numbers = file.events, ids.add_columns(file.ids.copy())
+        scan = file.scan
+        own, id_numbers = scan.events, ids.add_columns(scan.ids.copy())
         changed = replace(
             own,
             time_ns=on_common_clock(own.time_ns),
             type=narrow(np.array([type_numbers[kind] for kind in file.types]))[own.type],
             activity=take(id_numbers, own.activity),
-            related=take(id_numbers, own.related),
+            thread=narrow(threads.add(scan.threads.pid, scan.threads.tid))[own.thread],
         )
-        parts.append(extended(changed, MergedEvents, file=np.broadcast_to(np.uint16(number), len(file))))
-        kernels.append([table.with_times(on_common_clock) for table in file.kernel])
-    events = merge_ordered(parts, [part.time_ns for part in parts])
+        of_file = np.broadcast_to(np.uint16(number), len(file))
+        parts.append(extended(changed, _WithRelated, file=of_file, related=take(id_numbers, scan.related[:])))
+        kernels.append([table.with_times(on_common_clock) for table in scan.kernel])
+    *columns, related = columns_of(merge_ordered(parts, [part.time_ns for part in parts], room.new_column))
+    events = MergedEvents(*columns)
     rows, table_of_row = kernel_rows(list(type_numbers), events.type)
     merged = []
     for number, tables in enumerate(zip(*kernels, strict=True)):
         times = [part.time_ns[table.rows] for part, table in zip(parts, tables, strict=True)]
         merged.append(replace(merge_ordered(tables, times), rows=rows[table_of_row == number]))
-    return MergeLayer(events, ids.keys, KernelTables.of(merged))
+    return MergeLayer(events, SparseColumn.of(related), ids.keys, threads.ids, KernelTables.of(merged))
 
 
 def _on_clock(own: Clock, common: Clock, shift_ns: int, time_ns: Array) -> Array:

@@ -5,11 +5,14 @@ Their header names whichever thread the packet interrupted. The owner's ID opens
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
+from decoders.base.arrays import narrow
+from decoders.etl.columns import Scan, ThreadNumbers
 from decoders.etl.layout import NO_ID
 from decoders.etl.reader import RecordReader
-from decoders.etl.scan import Scan
 from decoders.schemas.locate import gather
 
 _KERNEL_NETWORK = "7dd42a49-5329-4832-8dfd-43d979153a88"
@@ -17,11 +20,12 @@ _WITH_OWNER = (*range(10, 17), 18, *range(26, 33), 34, 42, 43, 58, 59)
 _PID_BYTES = 4
 
 
-def fill_in_socket_owners(scan: Scan, reader: RecordReader) -> None:
+def with_socket_owners(scan: Scan, reader: RecordReader) -> Scan:
     has_owner = np.array([kind.provider == _KERNEL_NETWORK and kind.id in _WITH_OWNER for kind in scan.types])
     if not has_owner.any():
-        return
-    events = scan.events
+        return scan
+    events, numbers = scan.events, ThreadNumbers.of(scan.threads)
+    thread = events.thread.astype(np.int32)
     rows = np.flatnonzero(has_owner[events.type])
     rows = rows[events.size[rows].astype(np.int64) - events.payload_at[rows] >= _PID_BYTES]
     rows = rows[np.argsort(events.position[rows])]
@@ -29,5 +33,5 @@ def fill_in_socket_owners(scan: Scan, reader: RecordReader) -> None:
         own = rows[part]
         owners = gather(data, starts + events.payload_at[own], "<u4")
         # An event's thread must be one of its process.
-        events.tid[own[events.pid[own] != owners]] = NO_ID
-        events.pid[own] = owners
+        thread[own] = numbers.add(owners, np.where(scan.pid[own] == owners, scan.tid[own], NO_ID))
+    return replace(scan, events=replace(events, thread=narrow(thread)), threads=numbers.ids)

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from decoders.base.arrays import Array, groups
-from decoders.etl.scan import Scan
+from decoders.etl.columns import Scan
 from decoders.schemas.embedded import chunk_place, is_manifest_chunk
 
 
@@ -27,7 +27,7 @@ class _Sending:
 
 def with_own_manifests(scan: Scan, payload_of_row: dict[int, bytes]) -> Scan:
     """Sets `EventType.manifest`, and splits the types of a provider that has several manifests."""
-    types, type_of, pids = list(scan.types), scan.events.type, scan.events.pid
+    types, type_of, pids = list(scan.types), scan.events.type, scan.pid
     for guid, by_process in _sendings(scan, payload_of_row).items():
         digests = _digests(by_process)
         names = list(dict.fromkeys(name for own in digests.values() for name in own.values() if name))
@@ -61,7 +61,7 @@ def _sendings(scan: Scan, payload_of_row: dict[int, bytes]) -> dict[str, dict[in
     for row, payload in payload_of_row.items():
         kind = scan.types[scan.events.type[row]]
         if is_manifest_chunk(kind) and (place := chunk_place(payload)):
-            (number, total), own = place, found[kind.provider][int(scan.events.pid[row])]
+            (number, total), own = place, found[kind.provider][int(scan.pid[row])]
             if not own or own[-1].total != total or number in own[-1].chunks:
                 own.append(_Sending(row, total))
             own[-1].chunks[number] = payload

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 from collections.abc import Callable, Mapping
 from enum import Enum, auto
@@ -14,6 +13,7 @@ from navigator.base.cache import private_folder, touch, trim
 from navigator.base.folders import cache_dir
 from navigator.index import layer_file
 from navigator.index.code_version import code_version
+from navigator.index.column_files import ColumnFiles
 
 
 class Input(Enum):
@@ -73,6 +73,15 @@ class LayerStore:
 
         A new layer is stored only if `still_valid` finds that the key still describes what it was built from.
         """
+        return self.get_in_columns(layer, lambda _: build(), still_valid)
+
+    def get_in_columns(
+        self,
+        layer: type[L],
+        build: Callable[[ColumnFiles], L],
+        still_valid: Callable[[], bool] = lambda: True,
+    ) -> L:
+        """As `get`, for a layer that writes its large columns as it makes them."""
         if layer not in self._loaded:
             with self._locks.setdefault(layer, Lock()):
                 if layer not in self._loaded:
@@ -80,26 +89,32 @@ class LayerStore:
         record: L = self._loaded[layer]
         return record
 
-    def _load_or_build(self, layer: type[L], build: Callable[[], L], still_valid: Callable[[], bool]) -> L:
-        if self._in_memory:
-            return read_only(build())
-        name = f"{self.key(layer)}.{layer.suffix}"
-        with contextlib.suppress(OSError):
-            path = private_folder("index") / name
-            if (stored := layer_file.load(path, layer, verify=True)) is not None:
-                touch(path)
-                return stored
-        record = build()
-        try:
-            if still_valid():
-                path = private_folder("index") / name
-                layer_file.save(path, record)
-                trim(keep=path)
-                if (stored := layer_file.load(path, layer, verify=False)) is not None:
+    def _load_or_build(
+        self, layer: type[L], build: Callable[[ColumnFiles], L], still_valid: Callable[[], bool]
+    ) -> L:
+        record = None
+        if not self._in_memory:
+            key = self.key(layer)
+            try:
+                path = private_folder("index") / f"{key}.{layer.suffix}"
+                if (stored := layer_file.load(path, layer, verify=True)) is not None:
+                    for own in (path, *layer_file.column_paths(stored)):
+                        touch(own)
                     return stored
-        except OSError as error:
-            self.unsaved = Problem("cache", 1, f"{cache_dir()}: {error.strerror or error}")
-        return read_only(record)
+                files, in_use = ColumnFiles(path.parent, key), []
+                try:
+                    record = build(files)
+                    if still_valid():
+                        layer_file.save(path, record)
+                        if (stored := layer_file.load(path, layer, verify=False)) is not None:
+                            in_use = layer_file.column_paths(stored)
+                            trim(path, *in_use)
+                            return stored
+                finally:
+                    files.remove_all_but(in_use)
+            except OSError as error:
+                self.unsaved = Problem("cache", 1, f"{cache_dir()}: {error.strerror or error}")
+        return read_only(build(ColumnFiles()) if record is None else record)
 
 
 def read_only(record: L) -> L:

@@ -11,7 +11,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from decoders.base.arrays import Array, groups, sorted_with_order
+from decoders.base.arrays import Array, groups, is_among, sorted_with_order
+from decoders.base.columns import CodedColumn, SparseColumn
 from decoders.base.errors import UsageError
 from decoders.base.problems import Problem
 from decoders.base.tables import extended, rows_of
@@ -31,6 +32,7 @@ _BLOCK = 1 << 18
 
 class Timeline(Owner):
     """`pid` and `tid` are NO_ID where unknown; `activity` and `related` are rows of `ids`, or -1.
+    `pid`, `tid` and `related` are no plain arrays, so index them and avoid using them whole.
 
     `kernel` has the named fields of the scheduler's records and of stack records.
     """
@@ -49,25 +51,25 @@ class Timeline(Owner):
         self.start_filetime = min(file.header.start_filetime for file in self.files)
         self.layers = LayerStore({ScanLayer: self.key}, in_memory=in_memory)
         if len(self.files) == 1:
-            only = self.files[0]
-            self.types, self.ids, self.kernel = only.types, only.ids, only.kernel
-            self._set_events(
-                extended(only.events, MergedEvents, file=np.broadcast_to(np.uint16(0), len(only)))
+            scan = self.files[0].scan
+            events = extended(
+                scan.events, MergedEvents, file=np.broadcast_to(np.uint16(0), len(self.files[0]))
+            )
+            self.types, whole = (
+                scan.types,
+                MergeLayer(events, scan.related, scan.ids, scan.threads, scan.kernel),
             )
         else:
-            merged = self.layers.get(MergeLayer, lambda: merge(self.files))
-            self.types, self.ids, self.kernel = list(merged_types(self.files)), merged.ids, merged.kernel
-            self._set_events(merged.events)
+            whole = self.layers.get_in_columns(MergeLayer, lambda room: merge(self.files, room))
+            self.types = list(merged_types(self.files))
+        self.ids, self.thread_ids, self.kernel = whole.ids, whole.threads, whole.kernel
+        self._set_events(whole.events, whole.related)
 
-    def _set_events(self, events: MergedEvents) -> None:
-        self._events = events
+    def _set_events(self, events: MergedEvents, related: SparseColumn) -> None:
+        self._events, self.activity, self.related = events, events.activity, related
         self.time_ns, self.type, self.cpu, self.file = events.time_ns, events.type, events.cpu, events.file
-        self.pid, self.tid, self.activity, self.related = (
-            events.pid,
-            events.tid,
-            events.activity,
-            events.related,
-        )
+        self.pid = CodedColumn(self.thread_ids.pid, events.thread)
+        self.tid = CodedColumn(self.thread_ids.tid, events.thread)
         self.position, self.size, self.payload_at = events.position, events.size, events.payload_at
 
     def __len__(self) -> int:
@@ -108,7 +110,7 @@ class Timeline(Owner):
         """These ascending rows alone, with empty kernel tables and no stored layers."""
         part = copy.copy(self)
         part.forget_caches()
-        part._set_events(rows_of(self._events, rows))
+        part._set_events(rows_of(self._events, rows), SparseColumn.of(self.related[rows]))
         part.kernel = KernelTables.of([rows_of(table, slice(0)) for table in self.kernel])
         vars(part).pop("type_counts", None)
         del part.layers
@@ -131,17 +133,7 @@ class Timeline(Owner):
 
     def of_types(self, wanted: Array) -> Array:
         """A mask of the events of the types for which `wanted` is true."""
-        selected = np.zeros(len(self), np.bool_)
-        numbers = np.flatnonzero(wanted).tolist()
-        # A comparison runs some thirty times as fast as a table look-up, and blocks keep both in cache.
-        for at in range(0, len(self), _BLOCK):
-            types, out = self.type[at : at + _BLOCK], selected[at : at + _BLOCK]
-            if len(numbers) > 16:
-                wanted.take(types, out=out)
-            else:
-                for number in numbers:
-                    out |= types == number
-        return selected
+        return is_among(self.type, wanted)
 
     def rows_of_types(self, wanted: Array) -> Array:
         """The rows of the types for which `wanted` is true."""

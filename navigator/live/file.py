@@ -13,6 +13,7 @@ from decoders.base.arrays import Array
 from decoders.base.errors import FileError
 from decoders.base.problems import Problem
 from decoders.etl.buffers import BUFFER, buffer_size_of, parse_buffer_header
+from decoders.etl.columns import Scan
 from decoders.etl.copies import Copies
 from decoders.etl.layout import BUFFER_HEADER_SIZE
 from decoders.etl.live.ring import Ring
@@ -20,7 +21,7 @@ from decoders.etl.live.settling import Settling
 from decoders.etl.live.tail import Tail, read_at
 from decoders.etl.log_header import HEAD_SIZE, LogHeader, is_trace, parse_log_header
 from decoders.etl.reader import RecordReader
-from decoders.etl.scan import Scan, capture_problems, check_event_count, scan_buffers
+from decoders.etl.scan import capture_problems, check_event_count, scan_buffers
 from navigator.base.progress import Progress, silent
 from navigator.index.scan_layer import TraceFile, file_of_scan
 from navigator.inputs.sources import Source

@@ -8,14 +8,16 @@ from typing import Generic
 
 import numpy as np
 
-from decoders.base.arrays import Array, distinct, groups, take
+from decoders.base.arrays import Array, distinct, groups, narrow, take
+from decoders.base.columns import SparseColumn
 from decoders.base.intern import Interner
 from decoders.base.problems import Problem
 from decoders.base.tables import Table, array_record, columns_of, extended, map_columns, rows_of
+from decoders.etl.columns import EventColumns, Scan, ThreadNumbers
 from decoders.etl.event_type import EventType
 from decoders.etl.kernel_tables import KernelRecords, KernelTables
 from decoders.etl.log_header import LogHeader
-from decoders.etl.scan import EventColumns, Scan, kernel_rows
+from decoders.etl.scan import kernel_rows
 
 _BLOCK_BITS = 18
 _BLOCK_ROWS = 1 << _BLOCK_BITS
@@ -65,19 +67,22 @@ def _by_block(positions: Array) -> Iterator[tuple[int, Array | slice, Array]]:
 
 @array_record
 class _Events(EventColumns):
+    related: Array
     kernel_position: Array
     """Of a kernel record, in its table."""
+
+
+_EVENT_TYPES = (np.int64, np.int64, np.uint16, np.uint16, np.int32, np.uint16, *[np.int32] * 4)
+"""Wide enough for any event that may yet come."""
 
 
 class GrowingScan:
     def __init__(self, first: Scan) -> None:
         """`first` is the scan of the first buffer."""
         self._type_numbers: dict[EventType, int] = {}
-        self._ids = Interner()
+        self._ids, self._threads = Interner(), ThreadNumbers()
         self._kernel: list[GrowingTable[KernelRecords]] = [GrowingTable(table) for table in first.kernel]
-        no_rows = np.zeros(0, np.int32)
-        like = replace(rows_of(first.events, slice(0)), position=no_rows.astype(np.int64), type=no_rows)
-        self._events = GrowingTable(extended(like, _Events, kernel_position=no_rows))
+        self._events = GrowingTable(_Events(*(np.zeros(0, dtype) for dtype in _EVENT_TYPES)))
         self.add(first)
 
     def __len__(self) -> int:
@@ -94,9 +99,12 @@ class GrowingScan:
             scan.events,
             type=np.array(types, np.int32)[scan.events.type],
             activity=take(ids, scan.events.activity),
-            related=take(ids, scan.events.related),
+            thread=self._threads.add(scan.threads.pid, scan.threads.tid)[scan.events.thread],
         )
-        self._events.append(rows_of(extended(events, _Events, kernel_position=kernel_position), rows))
+        related = take(ids, scan.related[:])
+        self._events.append(
+            rows_of(extended(events, _Events, related=related, kernel_position=kernel_position), rows)
+        )
 
     def times_of(self, arrivals: Array) -> Array:
         return self._events.take_columns(arrivals, "time_ns")[0]
@@ -115,17 +123,19 @@ class GrowingScan:
         # Equal times are in the order of the file, as arrivals are unless the first buffer has grown.
         if (np.diff(np.flatnonzero(events.position < buffers["filled"][0])) > 1).any():
             order = np.lexsort((events.position, events.time_ns))
-        *columns, kernel_position = (column.take(order) for column in columns_of(events))
+        *columns, related, kernel_position = (column.take(order) for column in columns_of(events))
         ordered = EventColumns(*columns)
-        ordered = replace(ordered, type=ordered.type.astype(np.min_scalar_type(len(types))))
+        narrowed = {name: narrow(getattr(ordered, name)) for name in ("payload_at", "cpu", "thread")}
+        ordered = replace(ordered, type=ordered.type.astype(np.min_scalar_type(len(types))), **narrowed)
         if len(arrivals) < len(self):
-            used, numbers = np.unique(np.r_[-1, ordered.activity, ordered.related], return_inverse=True)
+            used, numbers = np.unique(np.r_[-1, ordered.activity, related], return_inverse=True)
             activity, related = np.split(numbers[1:].astype(np.int32) - 1, 2)
-            ordered, ids = replace(ordered, activity=activity, related=related), ids[used[1:]]
+            ordered, ids = replace(ordered, activity=activity), ids[used[1:]]
         rows, table_of_row = kernel_rows(types, ordered.type)
         tables = []
         for number, stored in enumerate(self._kernel):
             own = rows[table_of_row == number]
             tables.append(replace(stored.take(kernel_position[own]), rows=own))
-        scan = Scan(header, types, problems, ordered, ids.copy(), buffers, KernelTables.of(tables))
+        numbered = SparseColumn.of(related), ids.copy(), self._threads.ids
+        scan = Scan(header, types, problems, ordered, *numbered, buffers, KernelTables.of(tables))
         return scan, arrivals[order]

@@ -11,6 +11,8 @@ import numpy as np
 from decoders.base.arrays import Array, distinct
 from navigator.base.progress import Progress, silent
 from navigator.graph.layer import LinksLayer
+from navigator.graph.short_ids import ShortIdColumns
+from navigator.index.column_files import ColumnFiles
 from navigator.index.payloads import Payloads
 from navigator.live.context import Context
 from navigator.live.file import LiveFile, Replaced
@@ -26,13 +28,15 @@ class LiveModel(Model):
 
     def __init__(self, inputs: Inputs, timeline: LiveTimeline, context: Context, has_long_ids: bool) -> None:
         super().__init__(inputs, timeline=timeline)
-        self._context, self._has_long_ids = context, has_long_ids
+        self._context, alone = context, super()._short_id_columns()
+        lasting = context.short_ids.columns(timeline.ids, alone)
+        self._short_ids = lasting if has_long_ids else alone
 
-    def _build_links(self, payloads: Payloads, progress: Progress) -> LinksLayer:
-        layer = super()._build_links(payloads, progress)
-        lasting = self._context.short_ids.columns(self.timeline.ids, layer.short_ids)
-        if self._has_long_ids:
-            layer = replace(layer, short_ids=lasting)
+    def _short_id_columns(self) -> ShortIdColumns:
+        return self._short_ids
+
+    def _build_links(self, payloads: Payloads, progress: Progress, files: ColumnFiles) -> LinksLayer:
+        layer = super()._build_links(payloads, progress, files)
         if self.timeline.is_partial:
             lifetimes = self._context.lifetimes(self.timeline, layer.nodes)
             layer = replace(layer, nodes=replace(layer.nodes, lifetime=lifetimes))

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from decoders.base.arrays import Array, distinct, find, latest, take
+from decoders.base.columns import SparseColumn
 from navigator.graph import kinds, lifetimes
 from navigator.graph.draft import Draft
 from navigator.graph.kinds import PACKET
@@ -51,8 +52,9 @@ class Builder:
             np.zeros_like(numbers),
         )
         rows = found.rows
+        no_related = SparseColumn(rows[:0], rows[:0], len(rows))
         lives = lifetimes.split_lifetimes(
-            found.key, np.full(len(rows), -1), found.key_count, draft.timeline.type[rows], does, alike, alike
+            found.key, no_related, found.key_count, draft.timeline.type[rows], does, alike, alike
         )
         nodes = (
             draft.add_nodes(draft.node_kind(rule.name), rows[lives.first], rows[lives.last]) + lives.node_of

@@ -128,11 +128,11 @@ class Inventory(Owner):
         table, pid = self._names.processes, self.timeline.pid
         passing = wanted.astype(np.bool_)[table["name"]]
         pids = np.unique(table["id"][passing])
-        selected = np.isin(pid, pids)
+        selected = pid.is_in(pids)
         # Only an ID that another process had too needs a look at each event's time.
         unsure = pids if self.timeline.machines > 1 else np.intersect1d(pids, table["id"][~passing])
         if len(unsure):
-            rows = np.flatnonzero(np.isin(pid, unsure))
+            rows = np.flatnonzero(pid.is_in(unsure))
             selected[rows] = take(wanted, self.process(rows), False)
         return selected
 

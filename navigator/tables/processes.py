@@ -53,7 +53,7 @@ def make(selection: Selection) -> Rows:
         return f"{text} ({'not logged' if own.was_alive[number] else 'earlier'})".lstrip()
 
     def own_events(at: int) -> Array:
-        rows = np.flatnonzero(timeline.pid == own.pid[shown[at]])
+        rows = np.flatnonzero(timeline.pid.is_in(own.pid[shown[at]]))
         return np.asarray(rows[processes_of_events(model, rows) == shown[at]])
 
     def events_at(at: int) -> Array:

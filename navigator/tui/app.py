@@ -80,7 +80,7 @@ class NavigatorApp(Navigator, inherit_bindings=False):
         self.jobs.start(
             "model",
             "Opening",
-            lambda progress: self.model_of(self.inputs, progress).link(progress),
+            lambda progress: self.model_of(self.inputs, progress).link_for_browsing(progress),
             self._opened,
             failed=failed,
             cancelled=self.exit,

@@ -282,7 +282,7 @@ class Navigator(App[None], inherit_bindings=False):
         text = self.state.filter_text
 
         def work(progress: Progress) -> tuple[Scope, str]:
-            whole = Scope(build(progress).link(progress))
+            whole = Scope(build(progress).link_for_browsing(progress))
             try:
                 return whole.filtered(text, progress), ""
             except EtwnavError as error:

@@ -49,4 +49,4 @@ class TracePair:
 
 def opened_like(model: Model, other: Inputs, progress: Progress) -> Model:
     """With the open trace's rules, saved or not."""
-    return Model(replace(other, rules=model.inputs.rules), progress).link(progress)
+    return Model(replace(other, rules=model.inputs.rules), progress).link_for_browsing(progress)

@@ -26,10 +26,10 @@ def scanned(path):
     scan = scan_file(path, path.name)
     reader = RecordReader(path, scan.buffers)
     ids = [low % 2**64 | high % 2**64 << 64 for low, high in scan.ids.tolist()] + [0]
-    names = ["time_ns", "position", "size", "payload_at", "type", "cpu", "pid", "tid", "activity", "related"]
+    columns = vars(scan.events) | {"pid": scan.pid[:], "tid": scan.tid[:], "related": scan.related[:]}
     events = []
-    for values in zip(*(getattr(scan.events, name).tolist() for name in names), strict=True):
-        row = dict(zip(names, values, strict=True))
+    for values in zip(*(column.tolist() for column in columns.values()), strict=True):
+        row = dict(zip(columns, values, strict=True))
         row |= {name: ids[row[name]] for name in ("activity", "related")}
         raw = reader.read(row["position"], row["size"])
         record = parse_record(raw, scan.header.pointer_size)

@@ -88,7 +88,7 @@ def test_every_kind_of_record_reads_back(tmp_path, pointer_size, compressed):
     assert parsed[2].extras == {"counter0": 5, "counter1": 6}
     assert parsed[4].extras == {"instance": 1, "parent_instance": 2, "parent_guid": guid(3)}
     assert parsed[5].stack == [0x1000, 0x2000]
-    assert scan.ids[[scan.events.activity[6], scan.events.related[6]]].tolist() == [
+    assert scan.ids[[scan.events.activity[6], scan.related[6]]].tolist() == [
         [8, 0],
         [9, 0],
     ]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from decoders.base.arrays import WORD_PADDING
 from decoders.etl.compress import compress
-from decoders.etl.xpress import decompress, decompress_into
+from decoders.etl.xpress import decompress, expand_pieces
 
 repetitive = st.lists(st.tuples(st.binary(min_size=1, max_size=12), st.sampled_from([1, 2, 9, 30, 300]))).map(
     lambda runs: b"".join(unit * count for unit, count in runs)
@@ -17,7 +17,8 @@ repetitive = st.lists(st.tuples(st.binary(min_size=1, max_size=12), st.sampled_f
 def both(packed, limit):
     source = np.frombuffer(bytes(packed) + b"\xaa" * WORD_PADDING, np.uint8).copy()
     target = np.zeros(limit + WORD_PADDING, np.uint8)
-    compiled = target[: decompress_into(source, len(packed), target, limit, compiled=True)].tobytes()
+    [length] = expand_pieces(source, np.array([[0, len(packed), 0, 0, limit]]), target, compiled=True)
+    compiled = target[:length].tobytes()
     assert compiled == decompress(bytes(packed), limit)
     return compiled
 

@@ -11,7 +11,7 @@ from navigator.base import cache
 for number in range(300):
     path = cache.private_folder("index") / f"{sys.argv[1]}{number}.scan"
     path.write_bytes(bytes(1000))
-    cache.trim(keep=path)
+    cache.trim(path)
 """
 
 

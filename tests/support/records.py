@@ -18,7 +18,8 @@ def records(path):
         return
     scan = scan_file(path, path.name)
     reader = RecordReader(path, scan.buffers)
-    names = ("position", "size", "time_ns", "pid", "tid", "cpu")
-    for position, size, *rest in zip(*(getattr(scan.events, name).tolist() for name in names), strict=True):
+    events = scan.events
+    columns = (events.position, events.size, events.time_ns, scan.pid[:], scan.tid[:], events.cpu)
+    for position, size, *rest in zip(*(column.tolist() for column in columns), strict=True):
         record = parse_record(reader.read(position, size), scan.header.pointer_size)
         yield record.type, record.payload, *rest

@@ -23,5 +23,5 @@ def links_to(nodes: KernelNodes, rows: Array, targets: Array) -> Links:
     source = nodes.context.take(rows)
     # After a lost context switch, the run that seems current belongs to another thread.
     tids = take(nodes.runs.tid, np.maximum(source - nodes.runs.first_node, -1))
-    fits = (tids < 0) | (tids == nodes.timeline.tid.take(rows))
+    fits = (tids < 0) | (tids == nodes.timeline.tid[rows])
     return Links(source[fits], targets[fits], rows[fits])

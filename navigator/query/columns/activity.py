@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from decoders.base.arrays import Array
+from decoders.base.columns import SparseColumn
 from decoders.base.errors import UsageError
 from decoders.schemas.values import guid_text
 from navigator.base.progress import Progress, silent
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 _HALVES = ("low", "high")
 
 
-def _id_numbers(model: Model, name: str) -> Array:
+def _id_numbers(model: Model, name: str) -> Array | SparseColumn:
     """For each event, the row of `timeline.ids` that it logs as its `activity` or as `related`, or -1."""
     return model.timeline.activity if name == "activity" else model.timeline.related
 

@@ -6,10 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from decoders.base.arrays import Array, find, take
+from decoders.base.arrays import Array, find, narrow, take
 from navigator.base.ownership import cached_on_owner
 from navigator.index.payloads import Payloads
-from navigator.index.scan_layer import narrow
 from navigator.system.network.captured import read_frames
 from navigator.system.network.connections import find_connections
 from navigator.system.network.handles import resolve_handles

@@ -81,7 +81,7 @@ def show_samples(nav: Navigator, spot: Spot, window: Window | None) -> None:
 
 def thread_events(spot: Spot) -> CountedEvents:
     def find(_: Progress) -> Array:
-        rows = np.flatnonzero(spot.model.timeline.tid == spot.tid)
+        rows = np.flatnonzero(spot.model.timeline.tid.is_in(spot.tid))
         return rows[spot.model.inventory.thread(rows) == spot.thread]  # type: ignore[no-any-return]
 
     return CountedEvents(thread_label(spot.model, spot.thread), find, _clause(spot), ignores_scope=True)

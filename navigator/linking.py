@@ -1,0 +1,52 @@
+"""Builds the graph. Each step uses the nodes of those before it."""
+
+from __future__ import annotations
+
+from decoders.base.workers import meanwhile
+from navigator.base.progress import Progress
+from navigator.graph.activity_names import name_activities
+from navigator.graph.draft import Draft
+from navigator.graph.kernel_nodes import add_kernel_nodes, kernel_activity
+from navigator.graph.layer import LinksLayer
+from navigator.graph.links import add_kernel_links
+from navigator.graph.logged import add_logged
+from navigator.graph.network.building import NetworkLinker
+from navigator.graph.spans.logged import add_logged_spans
+from navigator.index.column_files import ColumnFiles
+from navigator.index.payloads import Payloads
+from navigator.rules import RuleSet
+from navigator.system.inventory import Inventory
+
+
+def build_links(
+    payloads: Payloads,
+    inventory: Inventory,
+    rules: RuleSet,
+    files: ColumnFiles,
+    progress: Progress,
+    *,
+    with_network: bool,
+) -> LinksLayer:
+    draft = Draft(payloads.timeline)
+    progress("Linking", 0.0)
+    unpaired = add_logged(draft, payloads, rules.overrides(payloads))
+    progress("Linking", 0.3)
+    with meanwhile(lambda: kernel_activity(payloads.timeline, inventory)) as activity:
+        rules.apply(draft, payloads, unpaired.families)
+        add_logged_spans(draft, payloads, unpaired)
+        del unpaired
+        network = NetworkLinker(draft, payloads) if with_network else None
+    progress("Linking", 0.5)
+    nodes = add_kernel_nodes(draft, inventory, activity())
+    kernel_links = add_kernel_links(draft, nodes)
+    if network:
+        network.add_kernel_links(nodes, kernel_links)
+    kernel_columns = nodes.stored
+    del activity, nodes, kernel_links
+    progress("Linking", 0.7)
+    layer = draft.finish(kernel_columns, files)
+    if network:
+        network.keep_connections_apart(layer.links)
+    layer = name_activities(layer, payloads)
+    progress("Linking", 0.9)
+    return layer
