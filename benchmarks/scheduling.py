@@ -31,7 +31,7 @@ _EXECUTIVE, _USER_REQUEST, _RUNNING, _WAITING = 0, 6, 2, 5
 _VOLUME = "\\Device\\HarddiskVolume3\\"
 _SYSTEM_CONFIG = "9b79ee91-b5fd-41c0-a243-4248e266e9d0"
 
-_SWITCH = layouts.kernel(
+SWITCH = layouts.kernel(
     0x05,
     36,
     encode.cswitch_payload(0, 0),
@@ -40,7 +40,7 @@ _SWITCH = layouts.kernel(
     reason=("u1", 12),
     state=("u1", 14),
 )
-_READY = layouts.kernel(0x05, 50, encode.ready_payload(0), readied=("<u4", 0), from_dpc=("u1", 6))
+READY = layouts.kernel(0x05, 50, encode.ready_payload(0), readied=("<u4", 0), from_dpc=("u1", 6))
 _SAMPLE = layouts.kernel(0x0F, 46, encode.sample_payload(code.NTOSKRNL.base + 0x1000, 0), thread=("<u4", 8))
 _DISK_START = layouts.kernel(0x01, 12, bytes(12), 3, irp=("<u8", 0), thread=("<u4", 8))
 _DISK_READ = layouts.kernel(
@@ -140,14 +140,14 @@ def _batches(
     idles, every = chance(_IDLE_SHARE) | (slot == slots - 1), np.ones(len(tid), np.bool_)
     old = np.where(np.roll(idles, _CPUS), 0, np.roll(tid, _CPUS))
     state, in_ns = np.where(old == 0, _RUNNING, _WAITING), slot_ns + rng.integers(50, size=len(tid)) * TICK_NS
-    yield batch(_SWITCH, every, cpu, in_ns, new=tid, old=old, state=state, reason=np.roll(reason, _CPUS))
+    yield batch(SWITCH, every, cpu, in_ns, new=tid, old=old, state=state, reason=np.roll(reason, _CPUS))
     state = np.full(len(tid), _WAITING)
-    yield batch(_SWITCH, idles, cpu, slot_ns + 70 * US, old=tid, state=state, reason=reason)
+    yield batch(SWITCH, idles, cpu, slot_ns + 70 * US, old=tid, state=state, reason=reason)
     yield batch(_SAMPLE, slot % _SLOTS_A_SAMPLE == 0, cpu, slot_ns + 30 * US, thread=tid)
 
     waker_cpu, dpc_ns = (cpu + rng.integers(_CPUS, size=slots)[slot]) % _CPUS, slot_ns - 60 * US
     ready_ns = dpc_ns + np.where(by_dpc, 3 * US, 15 * US)
-    yield batch(_READY, slot > 0, waker_cpu, ready_ns, readied=tid, from_dpc=by_dpc)
+    yield batch(READY, slot > 0, waker_cpu, ready_ns, readied=tid, from_dpc=by_dpc)
     routine = np.where(after_disk, np.uint64(code.STORAGE_DPC.routine), np.uint64(code.NIC_TIMER.routine))
     yield batch(
         layouts.DPC, by_dpc & (slot > 0), waker_cpu, dpc_ns + 5 * US, entry=ticks(dpc_ns), routine=routine
