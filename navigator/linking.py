@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from decoders.base.workers import meanwhile
 from navigator.base.progress import Progress
 from navigator.graph.activity_names import name_activities
 from navigator.graph.draft import Draft
-from navigator.graph.kernel_nodes import add_kernel_nodes, kernel_activity
-from navigator.graph.layer import LinksLayer
+from navigator.graph.kernel_nodes import KernelActivity, add_kernel_nodes, kernel_activity
+from navigator.graph.layer import KernelNodeColumns, LinksLayer
 from navigator.graph.links import add_kernel_links
 from navigator.graph.logged import add_logged
 from navigator.graph.network.building import NetworkLinker
@@ -16,6 +18,7 @@ from navigator.index.column_files import ColumnFiles
 from navigator.index.payloads import Payloads
 from navigator.rules import RuleSet
 from navigator.system.inventory import Inventory
+from navigator.system.network.building import network_types
 
 
 def build_links(
@@ -29,20 +32,20 @@ def build_links(
 ) -> LinksLayer:
     draft = Draft(payloads.timeline)
     progress("Linking", 0.0)
-    unpaired = add_logged(draft, payloads, rules.overrides(payloads))
-    progress("Linking", 0.3)
     with meanwhile(lambda: kernel_activity(payloads.timeline, inventory)) as activity:
+        unpaired = add_logged(draft, payloads, rules.overrides(payloads))
+        progress("Linking", 0.3)
         rules.apply(draft, payloads, unpaired.families)
-        add_logged_spans(draft, payloads, unpaired)
+    # The kernel's nodes claim no Start or Stop, so the spans can be paired beside them.
+    with meanwhile(partial(add_logged_spans, draft, payloads, unpaired)) as spans_added:
         del unpaired
-        network = NetworkLinker(draft, payloads) if with_network else None
-    progress("Linking", 0.5)
-    nodes = add_kernel_nodes(draft, inventory, activity())
-    kernel_links = add_kernel_links(draft, nodes)
-    if network:
-        network.add_kernel_links(nodes, kernel_links)
-    kernel_columns = nodes.stored
-    del activity, nodes, kernel_links
+        network = None
+        if with_network and network_types(payloads).any():
+            spans_added()
+            network = NetworkLinker(draft, payloads)
+        progress("Linking", 0.5)
+        kernel_columns = _add_kernel(draft, inventory, activity(), network)
+        del activity
     progress("Linking", 0.7)
     layer = draft.finish(kernel_columns, files)
     if network:
@@ -50,3 +53,13 @@ def build_links(
     layer = name_activities(layer, payloads)
     progress("Linking", 0.9)
     return layer
+
+
+def _add_kernel(
+    draft: Draft, inventory: Inventory, activity: KernelActivity, network: NetworkLinker | None
+) -> KernelNodeColumns:
+    nodes = add_kernel_nodes(draft, inventory, activity)
+    links = add_kernel_links(draft, nodes)
+    if network:
+        network.add_kernel_links(nodes, links)
+    return nodes.stored

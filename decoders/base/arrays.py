@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -149,6 +149,24 @@ def first_positions(keys: Array, count: int | None = None) -> Array:
     first = np.full(int(keys.max(initial=-1)) + 1 if count is None else count, len(keys))
     np.minimum.at(first, keys, np.arange(len(keys)))
     return np.where(first < len(keys), first, -1)
+
+
+def counts_of(length: int, keys_in: Callable[[slice], Array], count: int) -> Array:
+    """How often each key below `count` comes in so many rows. `keys_in` gives those of some rows."""
+    return np.asarray(sum(np.bincount(keys_in(block), minlength=count) for block in blocks(length)))
+
+
+def first_and_last(length: int, keys_in: Callable[[slice], Array], present: Array) -> tuple[Array, Array]:
+    """By key: its first and its last row, or -1. Each search ends once it has met all that are `present`."""
+    first, last = np.full((2, len(present)), -1)
+    for found, step in ((first, 1), (last, -1)):
+        for block in blocks(length)[::step]:
+            if not (missing := present & (found < 0)).any():
+                break
+            keys = keys_in(block)
+            at = np.flatnonzero(is_among(keys, missing))[::-step]
+            found[keys.take(at)] = at + block.start  # Of repeated assignments the last stays.
+    return first, last
 
 
 def spread(count: int, most: int) -> Array:

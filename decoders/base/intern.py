@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from decoders.base.arrays import Array
+from decoders.base.arrays import Array, blocks
 from decoders.base.jit import kernel
 
 MIX = -0x61C8864680B583EB  # 2**64 / golden ratio, as a signed number
 
 
 @kernel
-def _intern(table: Array, column: int, slots: Array, keys: Array, count: int, numbers: Array) -> int:
+def _intern(table: Array, slots: Array, keys: Array, count: int, numbers: Array) -> int:
     """Open addressing. `slots` holds number + 1, and `keys` the low and high word of each number."""
     mask = len(slots) - 1
     for i in range(len(table)):
-        lo, hi = table[i, column], table[i, column + 1]
+        lo, hi = table[i, 0], table[i, 1]
         if lo == 0 and hi == 0:
             numbers[i] = -1
             continue
@@ -51,17 +51,23 @@ class Interner:
         """One row per number: its low and high word."""
         return self._keys[: 2 * self.count].view(np.uint64).reshape(-1, 2)
 
-    def add(self, low: Array, high: Array) -> Array:
+    def add(self, low: Array, high: Array | int) -> Array:
         """The int32 number of each key."""
-        table = np.empty((len(low), 2), np.int64)
-        table[:, 0], table[:, 1] = low, high
-        return self.add_columns(table)
+        numbers, highs = np.empty(len(low), np.int32), np.broadcast_to(high, len(low))
+        # Keys mostly repeat, and block by block the table stays as small as they allow.
+        for block in blocks(len(low)):
+            table, before = np.empty((block.stop - block.start, 2), np.int64), self.count
+            table[:, 0], table[:, 1] = low[block], highs[block]
+            numbers[block] = self.add_columns(table)
+            if block.start == 0 and 4 * (self.count - before) > len(table):
+                self.reserve(before + (self.count - before) * len(low) // len(table))
+        return numbers
 
-    def add_columns(self, table: Array, column: int = 0) -> Array:
-        """As `add`, for keys in two neighbouring columns of a 64-bit table."""
+    def add_columns(self, table: Array) -> Array:
+        """As `add`, for keys in the two columns of a 64-bit table."""
         self.reserve(self.count + len(table))
         numbers = np.empty(len(table), np.int32)
-        self.count = _intern(table.view(np.int64), column, self._slots, self._keys, self.count, numbers)
+        self.count = _intern(table.view(np.int64), self._slots, self._keys, self.count, numbers)
         return numbers
 
     def reserve(self, count: int) -> None:

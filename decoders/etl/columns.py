@@ -53,8 +53,7 @@ class ThreadNumbers:
     def add(self, pid: Array | int, tid: Array | int) -> Array:
         """The number of each pair. One of the two may be the same for all."""
         pids, tids = (np.asarray(each, np.int64) for each in (pid, tid))
-        words = np.atleast_1d(pids << 32 | tids)
-        return self._pairs.add(words, np.ones(len(words), np.int64))
+        return self._pairs.add(np.atleast_1d(pids << 32 | tids), 1)
 
     @property
     def ids(self) -> ThreadIds:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decoders.schemas.locate import FAULTS, Bytes, Ints, Locator
-from decoders.schemas.model import TOO_LONG, TOO_SHORT, EventSchema, Field, total_size
+from decoders.schemas.model import EventSchema, Extent, Field, Repeat, total_size
 
 # Counting faults needs no polars, which is slow to import, so the other functions import it themselves.
 if TYPE_CHECKING:
@@ -29,14 +29,30 @@ def fixed_size(schema: EventSchema) -> int | None:
     return None if schema.source is None else total_size(schema.layout)
 
 
+def is_judged_by_size(schema: EventSchema) -> bool:
+    """Whether a payload's fault depends on its size alone, as a stack's does."""
+    return schema.source is not None and all(
+        field.fixed_size is not None
+        or (field.count is Repeat.TO_END and field.element_size is not None)
+        or (field.extent is Extent.REST and not field.is_array and not field.members)
+        for field in schema.layout
+    )
+
+
+def count_faults_by_size(schema: EventSchema, sizes: Ints, counts: Ints) -> dict[str, int]:
+    """As `count_faults`, for so many events of each size, where `is_judged_by_size` holds."""
+    if schema.fault:
+        return {schema.fault: int(counts.sum())}
+    zeros = np.zeros(sizes.max() + 8, np.uint8)
+    found = np.bincount(Locator(schema, zeros, np.zeros_like(sizes), sizes).faults, counts, len(FAULTS))
+    return {fault: int(count) for fault, count in zip(FAULTS, found, strict=True) if fault and count}
+
+
 def count_faults(schema: EventSchema, data: Bytes, starts: Ints, sizes: Ints) -> dict[str, int]:
     """How many of the events have each fault."""
     counts: Counter[str | None] = Counter()
-    size = fixed_size(schema)
     if schema.fault or schema.source is None:
         counts[schema.fault] = len(starts)
-    elif size is not None and not any(field.members or not field.size for field in schema.layout):
-        counts.update({TOO_SHORT: int((sizes < size).sum()), TOO_LONG: int((sizes > size).sum())})
     else:
         for batch in _batches(data, starts, sizes):
             found = np.bincount(Locator(schema, *batch).faults, minlength=len(FAULTS))

@@ -44,7 +44,15 @@ def decode_event(schema: EventSchema, payload: bytes) -> Decoded:
     fields: dict[str, Any] = {}
     counters: dict[str, int] = {}
     fault = None
-    for field in schema.layout:
+    # Where the head fits, its fields need no checks. Thousands of rundown events are decoded at each open.
+    head = schema.head if schema.head and schema.head[-1][2] <= len(payload) else []
+    for field, start, end in head:
+        raw, reader.at = payload[start:end], end
+        if field.can_count:
+            counters[field.name] = int.from_bytes(raw, "little")
+        if field.form is not Form.PADDING:
+            fields[field.name] = read_value(field, raw)
+    for field in schema.layout[len(head) :]:
         start = reader.at
         if field.optional and start == len(payload):
             break
@@ -77,7 +85,7 @@ def leaves(value: Any, chain: tuple[Field, ...]) -> Iterator[Any]:
 
 def _labels(schema: EventSchema, fields: dict[str, Any]) -> dict[str, str]:
     labels = {}
-    for path, chain in schema.paths.items():
+    for path, chain in schema.named_paths.items():
         if names := chain[-1].names:
             readings = [(names.reading(value, chain[-1].size), value) for value in leaves(fields, chain)]
             if any(reading for reading, _ in readings):

@@ -224,6 +224,22 @@ class EventSchema:
         return last if last and last.extent is Extent.ZERO_ENDED and not last.is_array else None
 
     @cached_property
+    def head(self) -> list[tuple[Field, int, int]]:
+        """The single values of fixed size that the layout starts with, each with its start and its end."""
+        found, at = [], 0
+        for item in self.layout:
+            if item.is_array or item.optional or item.form is Form.STRUCT or item.extent is not Extent.FIXED:
+                break
+            found.append((item, at, at + item.size))
+            at += item.size
+        return found
+
+    @cached_property
+    def named_paths(self) -> dict[str, tuple[Field, ...]]:
+        """Those of `paths` whose values have names."""
+        return {path: chain for path, chain in self.paths.items() if chain[-1].names}
+
+    @cached_property
     def paths(self) -> dict[str, tuple[Field, ...]]:
         """Each value's dotted path, with the fields that lead to it, outermost first."""
         return {".".join(item.name for item in chain): chain for chain in _chains(self.fields)}

@@ -87,24 +87,25 @@ def _first_rows(ids: Array, id_count: int) -> Array:
 
 
 def split_by_process(
-    timeline: Timeline, found: Identities, start_rows: Array
+    timeline: Timeline, found: Identities, rows: Array, is_start: Array
 ) -> tuple[Array, SparseColumn, Array]:
     """Before .NET 4.6.2, every process makes the same path IDs. Where two do, each gets a number of its own.
 
-    Returns the own and related numbers by event, and the ID of each number past the table of IDs.
+    `rows` are the Starts and Stops. Returns the own and related numbers by event, and the ID of each number
+    past the table of IDs.
     """
     first, second, third, checksum = timeline.ids.view(np.uint32).T
     is_path = first + second + third + np.uint32(_DOTNET_CHECKSUM_SEED) == checksum
     if not is_path.any():
         return found.own, found.related, np.zeros(0, np.int32)
 
-    start_rows, starters = start_rows[take(is_path, found.own[start_rows], False)], Interner()
+    start_rows, starters = rows[is_start & take(is_path, found.own[rows], False)], Interner()
     starters.add(found.own[start_rows] + 1, timeline.process(start_rows))
     started = np.sort(starters.keys[:, 0].astype(np.int32) - 1)
     shared, table = distinct(started[1:][np.diff(started) == 0]), Interner()
     own, related = found.own.copy(), found.related.values.copy()
-    rows = np.flatnonzero(np.isin(own, shared))
-    own[rows] = len(timeline.ids) + table.add(own[rows] + 1, timeline.process(rows))
+    at = np.flatnonzero(np.isin(own, shared))
+    own[at] = len(timeline.ids) + table.add(own[at] + 1, timeline.process(at))
     at = np.flatnonzero(np.isin(related, shared))
     related[at] = len(timeline.ids) + table.add(related[at] + 1, timeline.process(found.link_rows[at]))
     return own, replace(found.related, values=related), table.keys[:, 0].astype(np.int32) - 1

@@ -6,14 +6,14 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from decoders.base.arrays import Array, distinct, groups
+from decoders.base.arrays import Array, blocks, groups, is_among
 from decoders.base.workers import together
 from navigator.graph import kinds, lifetimes
 from navigator.graph.directions import add_related_links
 from navigator.graph.draft import Draft
-from navigator.graph.following import next_in_group
-from navigator.graph.identities import Identities, find_identities, split_by_process
+from navigator.graph.identities import find_identities, split_by_process
 from navigator.graph.lifetimes import Lifetimes, split_lifetimes
+from navigator.graph.openers import find_openers, overlapping_ids
 from navigator.graph.overrides import Overrides
 from navigator.graph.spans.families import Families, find_families
 from navigator.graph.spans.logged import Unpaired
@@ -28,18 +28,24 @@ def add_logged(draft: Draft, payloads: Payloads, overrides: Overrides) -> Unpair
     opcode = families.opcode
 
     def find_halves() -> tuple[Array, Array, Array]:
-        rows = timeline.rows_of_types(np.isin(opcode, (kinds.START, kinds.STOP))).astype(np.int32)
-        types = timeline.type[rows]
-        return rows, families.family[types], (opcode == kinds.START)[types]
+        is_half, is_start = np.isin(opcode, (kinds.START, kinds.STOP)), opcode == kinds.START
+        parts = []
+        for block in blocks(len(timeline)):
+            at = np.flatnonzero(is_among(timeline.type[block], is_half))
+            types = timeline.type[block].take(at).astype(np.intp)
+            parts.append(
+                ((at + block.start).astype(np.int32), families.family.take(types), is_start.take(types))
+            )
+        rows, family, starts = map(np.concatenate, zip(*parts, strict=True))
+        return rows, family, starts
 
     ids, (rows, family, is_start) = together(
         lambda: find_identities(payloads, opcode, sort, overrides), find_halves
     )
-    openers = _openers(ids, families.count, rows, family, is_start)
-    own, related, further_ids = split_by_process(timeline, ids, rows[is_start])
+    openers, busy = find_openers(ids, families.count, rows, family, is_start)
+    own, related, further_ids = split_by_process(timeline, ids, rows, is_start)
     does, opener = _roles(families, openers, overrides)
-    is_opener = openers[family]
-    overlapping = _overlapping_ids(own[rows[is_opener]], is_start[is_opener])
+    overlapping = overlapping_ids(own[rows[busy]], is_start[busy])
     found = split_lifetimes(
         own, related, len(timeline.ids) + len(further_ids), timeline.type, does, opener, sort, overlapping
     )
@@ -57,7 +63,7 @@ def add_logged(draft: Draft, payloads: Payloads, overrides: Overrides) -> Unpair
     )
     repeats = find_repeats(payloads, families)
     draft.repeat_rows, draft.repeat_originals = repeats.rows, repeats.originals
-    unpaired = Unpaired(families, Halves(rows, family, is_start, found.node_of[rows]), closers)
+    unpaired = Unpaired(families, Halves(rows, family, is_start, found.node_of.take(rows)), closers)
     add_related_links(draft, ids, found, opcode, sort, overrides)
     return unpaired
 
@@ -68,33 +74,6 @@ def _sorts(payloads: Payloads) -> Array:
     described = zip(payloads.timeline.types, payloads.schemas, strict=True)
     sorts = ((schema.provider_guid, schema.name, kind.id, kind.opcode) for kind, schema in described)
     return np.array([numbers.setdefault(sort, len(numbers)) for sort in sorts], np.int32)
-
-
-def _openers(ids: Identities, families: int, rows: Array, family: Array, is_start: Array) -> Array:
-    """By family: whether its Start comes first under most of the IDs that have one."""
-    own, first = ids.own.take(rows), np.full(len(ids.first_own) + 1, -1, np.int32)
-    first[own[::-1]] = np.arange(len(own) - 1, -1, -1, dtype=np.int32)
-    leaders = first[:-1][first[:-1] >= 0]
-    # Few IDs have halves of a second family, and only those need sorting to count each ID once.
-    others = np.flatnonzero((own >= 0) & (family.take(first.take(own)) != family))
-    pairs = distinct(own[others].astype(np.int64) * families + family[others])
-    totals = np.bincount(np.r_[family[leaders], pairs % families], minlength=families)
-    # A capture can begin in mid-activity: a Stop that precedes every Start stands for the Start it missed.
-    leads = ~is_start[leaders] | (ids.first_own[own[leaders]] == rows[leaders])
-    return np.asarray(2 * np.bincount(family[leaders[leads]], minlength=families) > totals)
-
-
-def _overlapping_ids(ids: Array, is_start: Array) -> Array:
-    """Those under which Starts often follow Starts, and Stops follow Stops. Lost events rarely do both."""
-    busy = np.flatnonzero((np.bincount(ids + 1)[ids + 1] >= 4) & (ids >= 0))
-    ids, is_start = ids[busy], is_start[busy]
-    following = next_in_group(ids)
-    again = (following >= 0) & (is_start == is_start[following])
-    size = int(ids.max(initial=-1)) + 1
-    deeper, shallower, starts = (
-        np.bincount(ids[at], minlength=size) for at in (again & is_start, again & ~is_start, is_start)
-    )
-    return np.flatnonzero(5 * np.minimum(deeper, shallower) >= np.maximum(starts, 1))
 
 
 def _roles(families: Families, openers: Array, overrides: Overrides) -> tuple[Array, Array]:

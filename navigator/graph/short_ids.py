@@ -81,10 +81,7 @@ def _ranks(timeline: Timeline, groups: Array) -> Array:
 
 
 def _groups(ids: Array, known: Interner) -> Array:
-    parts = (ids[block] for block in blocks(len(ids)))
-    return np.concatenate(
-        [known.add((own[:, 0] >> np.uint64(32)) + np.uint64(1), own[:, 1]) for own in parts]
-    )
+    return known.add((ids[:, 0] >> np.uint64(32)) + np.uint64(1), ids[:, 1])
 
 
 class LastingShortIds:

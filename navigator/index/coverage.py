@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from decoders.base.arrays import Array, counts_of, first_and_last
 from navigator.index.timeline import Timeline
-
-_BLOCK_ROWS = 1 << 20
 
 
 def cpu_coverage(timeline: Timeline) -> list[dict[str, Any]]:
@@ -17,25 +16,22 @@ def cpu_coverage(timeline: Timeline) -> list[dict[str, Any]]:
     A wrapped log keeps its first buffer, so that one's events count but do not set `first_ns`, unless the
     CPU has no others.
     """
-    lanes = int(timeline.lane_starts[-1])
-    counts = np.zeros(lanes, np.int64)
-    first_rows, last_rows = np.full(lanes, len(timeline)), np.full(lanes, -1)
+    counts = counts_of(len(timeline), timeline.lane, int(timeline.lane_starts[-1]))
+    first_rows, last_rows = first_and_last(len(timeline), timeline.lane, counts > 0)
     kept_bytes = np.array(
         [
             file.reader.buffers["filled"][0] if "wrapped" in (p.name for p in file.problems) else 0
             for file in timeline.files
         ]
     )
-    for start in range(0, len(timeline), _BLOCK_ROWS):
-        block = slice(start, start + _BLOCK_ROWS)
-        lane = timeline.lane(block)
-        rows = np.arange(start, start + len(lane))
-        counts += np.bincount(lane, minlength=lanes)
-        np.maximum.at(last_rows, lane, rows)
-        if kept_bytes.any():
-            recent = timeline.position[block] >= kept_bytes[timeline.file[block]]
-            lane, rows = lane[recent], rows[recent]
-        np.minimum.at(first_rows, lane, rows)
+    if kept_bytes.any():
+
+        def recent_lanes(block: slice) -> Array:
+            is_recent = timeline.position[block] >= kept_bytes[timeline.file[block]]
+            return np.where(is_recent, timeline.lane(block), len(counts))
+
+        first_rows = first_and_last(len(timeline), recent_lanes, np.r_[counts > 0, False])[0][:-1]
+        first_rows = np.where(first_rows < 0, last_rows, first_rows)
 
     coverage = []
     for number in np.flatnonzero(counts).tolist():
@@ -45,7 +41,7 @@ def cpu_coverage(timeline: Timeline) -> list[dict[str, Any]]:
                 "cpu": number - int(timeline.lane_starts[machine]),
                 "machine": machine,
                 "events": int(counts[number]),
-                "first_ns": int(timeline.time_ns[min(first_rows[number], last_rows[number])]),
+                "first_ns": int(timeline.time_ns[first_rows[number]]),
                 "last_ns": int(timeline.time_ns[last_rows[number]]),
             }
         )

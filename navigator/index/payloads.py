@@ -233,22 +233,6 @@ class Payloads(Owner):
         for number in list(saved):
             yield flush(number)
 
-    def faults(self, progress: Progress = silent) -> dict[int, Counter[str]]:
-        """How many payloads of each type do not fit its schema, by fault."""
-        timeline = self.timeline
-        sizes = [None if schema.fault else columns.fixed_size(schema) for schema in self.schemas]
-        expected = np.array([-1 if size is None else size for size in sizes], np.int32)
-        suspect = expected[timeline.type] + timeline.payload_at != timeline.size
-        suspect &= self.types_where(lambda schema: schema.source is not None)[timeline.type]
-        found: dict[int, Counter[str]] = defaultdict(Counter)
-        for number, _, counts in self.map(
-            np.flatnonzero(suspect),
-            lambda number, *where: columns.count_faults(self.schemas[number], *where),
-            progress,
-        ):
-            found[number].update(counts)
-        return {number: +counts for number, counts in found.items() if +counts}
-
 
 def _one_name_each(schemas: list[EventSchema]) -> tuple[list[EventSchema], list[list[str]]]:
     """One GUID may log TraceLogging events, which carry a name, and others, which have none or another."""

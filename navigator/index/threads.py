@@ -68,7 +68,7 @@ def with_threads(scan: Scan) -> Scan:
     """
     events, switches, records = scan.events, scan.kernel.switches, scan.kernel.threads
     numbers = ThreadNumbers.of(scan.threads)
-    switched_in = np.concatenate([numbers.add(NO_ID, switches.new_tid[at]) for at in blocks(len(switches))])
+    switched_in = numbers.add(NO_ID, switches.new_tid)
     first_switches = first_positions(events.cpu[switches.rows], int(scan.buffers["cpu"].max()) + 1)
     running = np.full(len(first_switches), -1, np.int32)
     running[first_switches >= 0] = numbers.add(NO_ID, switches.old_tid[first_switches[first_switches >= 0]])

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from decoders.base.arrays import Array, groups, is_among, sorted_with_order
+from decoders.base.arrays import Array, counts_of, groups, is_among, sorted_with_order
 from decoders.base.columns import CodedColumn, SparseColumn
 from decoders.base.errors import UsageError
 from decoders.base.problems import Problem
@@ -26,8 +26,6 @@ from navigator.index.scan_layer import ScanLayer, TraceFile
 from navigator.index.store import LayerStore, key_of
 
 _RowOrRows = TypeVar("_RowOrRows", int, Array)
-
-_BLOCK = 1 << 18
 
 
 class Timeline(Owner):
@@ -128,8 +126,7 @@ class Timeline(Owner):
 
     @cached_property
     def type_counts(self) -> Array:
-        blocks = (self.type[at : at + _BLOCK] for at in range(0, len(self), _BLOCK))
-        return np.sum([np.bincount(block, minlength=len(self.types)) for block in blocks], axis=0)  # type: ignore[no-any-return]
+        return counts_of(len(self), self.type.__getitem__, len(self.types))
 
     def of_types(self, wanted: Array) -> Array:
         """A mask of the events of the types for which `wanted` is true."""

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-import numpy as np
-
-from decoders.base.arrays import Array
+from decoders.base.arrays import Array, first_and_last
 from decoders.base.problems import Problem
 from decoders.base.tables import array_record
 from navigator.base.progress import Progress, silent
+from navigator.index.faults import payload_faults
 from navigator.index.scan_layer import ScanLayer
 from navigator.index.store import Input, Layer
 from navigator.model import Model
@@ -41,16 +40,13 @@ def audit(model: Model, progress: Progress = silent) -> Audit:
 
 def _audit(model: Model, progress: Progress) -> Audit:
     timeline = model.timeline
-    rows = np.arange(len(timeline), dtype=np.int32)
-    first, last = np.zeros((2, len(timeline.types)), np.int32)
-    # Of repeated assignments the last stays.
-    first[timeline.type[::-1]], last[timeline.type] = rows[::-1], rows
+    first, last = first_and_last(len(timeline), timeline.type.__getitem__, timeline.type_counts > 0)
     faults = [
         (kind, fault, count)
-        for kind, counts in model.payloads.faults(progress).items()
+        for kind, counts in payload_faults(model.payloads, progress).items()
         for fault, count in counts.items()
     ]
-    return Audit(first, last, timeline.type_counts, faults, unjoined_records(timeline))
+    return Audit(first.clip(0), last.clip(0), timeline.type_counts, faults, unjoined_records(timeline))
 
 
 def all_problems(model: Model, audited: Audit) -> list[Problem]:

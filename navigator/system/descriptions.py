@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from decoders.schemas.decode import Decoded, decode_event
+from decoders.schemas.decode import decode_event
 from decoders.schemas.model import EventSchema
 from navigator.index.payloads import Payloads
 
@@ -21,21 +22,16 @@ def descriptions(payloads: Payloads, is_wanted: Callable[[EventSchema], bool]) -
     """In time order."""
     timeline, found = payloads.timeline, []
     rows = timeline.rows_of_types(payloads.types_where(is_wanted))
-    machines = timeline.machine(rows).tolist()
-    alike: dict[object, Decoded] = {}
-
-    def decoded(schema: EventSchema, payload: bytes) -> Decoded:
-        """The rundowns at the start and at the end mostly say the same."""
-        key = schema.pointer_size, tuple(schema.paths), payload
-        if key not in alike:
-            alike[key] = decode_event(schema, payload)
-        return alike[key]
-
+    # The rundowns at the start and at the end mostly say the same.
+    alike: dict[object, dict[bytes, dict[str, Any]]] = defaultdict(dict)
     for number, which, data, starts, sizes in timeline.payload_chunks(rows):
         schema = payloads.schemas[number]
-        for at, start, size in zip(which.tolist(), starts.tolist(), sizes.tolist(), strict=True):
-            fields = decoded(schema, data[start : start + size].tobytes()).fields
-            found.append(Description(int(rows[at]), machines[at], schema, fields))
+        known, own = alike[schema.pointer_size, tuple(schema.paths)], rows[which]
+        columns = (column.tolist() for column in (own, timeline.machine(own), starts, starts + sizes))
+        for row, machine, start, end in zip(*columns, strict=True):
+            if (payload := data.data[start:end].tobytes()) not in known:
+                known[payload] = decode_event(schema, payload).fields
+            found.append(Description(row, machine, schema, known[payload]))
     return sorted(found, key=lambda event: event.row)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -235,10 +235,11 @@ def _events(payloads: Payloads, prefix: str, *needed: str) -> list[tuple[int, in
         is_kernels = schema.is_kernel or schema.provider_name == "KernelTraceControl"
         return is_kernels and schema.name.startswith(prefix) and all(name in schema.paths for name in needed)
 
+    needed_names = set(needed)
     return [
         (row, machine, schema.name.removeprefix(prefix), fields)
         for row, machine, schema, fields in descriptions(payloads, is_wanted)
-        if all(name in fields for name in needed)
+        if fields.keys() >= needed_names
     ]
 
 
@@ -296,11 +297,12 @@ def _images(payloads: Payloads) -> ImagesLayer:
     images: list[list[int]] = []
     live: dict[tuple[int, ...], int] = {}
     vacated: dict[tuple[int, ...], int] = defaultdict(int)
-    for row, machine, what, logged in _events(payloads, "Image/", "ImageBase", "ImageSize", "FileName"):
-        # Version 0 names its process only in its header.
-        fields = {"ProcessId": int(payloads.timeline.pid[row]), **logged}
+    module_name = cache(_module_name)
+    for row, machine, what, fields in _events(payloads, "Image/", "ImageBase", "ImageSize", "FileName"):
+        if "ProcessId" not in fields:  # Version 0 names its process only in its header.
+            fields = {"ProcessId": int(payloads.timeline.pid[row]), **fields}
         place = (machine, _space(fields), as_integer(fields["ImageBase"]))
-        module = modules.setdefault(_module_name(fields["FileName"]), len(modules))
+        module = modules.setdefault(module_name(fields["FileName"]), len(modules))
         if place in live and images[live[place]][_MODULE] != module:
             images[live.pop(place)][_UNLOADED] = vacated[place] = row
         if place not in live:

@@ -80,7 +80,7 @@ def test_queue_events_link_by_key_across_cpus_and_overrule_the_guess(machine, tm
         model.payloads.event(row) for row in np.flatnonzero(named(model, "PerfInfo/DPCExecute")).tolist()
     ]
     assert [int(str(event.fields["Key"]), 0) for event in decoded] == [first, second]
-    assert not model.payloads.faults()
+    assert not payload_faults(model.payloads)
 
 
 def test_a_queued_dpc_whose_record_is_lost_lends_its_cause_to_no_other(machine, tmp_path):

@@ -16,7 +16,7 @@ from navigator.graph.links.ran_in import links_to
 from navigator.graph.network import exchanges
 from navigator.graph.network.layers import Stack
 from navigator.index.payloads import Payloads
-from navigator.system.network.building import network_of, network_types
+from navigator.system.network.building import network_of
 from navigator.system.network.layer import Action, NetworkEvents, Source
 from navigator.system.packets.frames import is_drop
 
@@ -38,9 +38,6 @@ class NetworkLinker:
         self._draft, self._first_step = draft, draft.node_count
         self._step_rows: list[Array] = [np.zeros(0, np.int32)]
         self._receives = np.zeros((2, 0), np.int32)
-        self._request_rows = np.zeros(0, np.int32)
-        if not network_types(payloads).any():
-            return
         network, timeline = network_of(payloads), draft.timeline
         events = self._events = network.events
         self._node = np.full(len(events), -1, np.int32)

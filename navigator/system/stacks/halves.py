@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from decoders.base.arrays import Array, ranges, words_at_every_byte
+from decoders.base.arrays import Array, blocks, ranges, words_at_every_byte
 from decoders.etl import layout
 from decoders.etl.roles import Role
 from decoders.schemas.kernel import field_places
@@ -142,6 +142,7 @@ def addresses_at(data: Array, starts: Array, counts: Array, widths: Array) -> Ar
     return addresses  # type: ignore[no-any-return]
 
 
+@cached_on_owner
 def rows_with_spare_items(timeline: Timeline) -> Array:
     """The events that have extended data besides a schema, traits and a related ID. That needs no reading."""
     known = [
@@ -155,8 +156,12 @@ def rows_with_spare_items(timeline: Timeline) -> Array:
         else 0xFFFF
         for kind in timeline.types
     ]
-    spare = timeline.payload_at - np.array(known, np.int32)[timeline.type]
-    return np.flatnonzero((spare > _RELATED_ITEM_SIZE) | ((spare > 0) & (timeline.related < 0)))
+    known_at, found = np.array(known, np.int32), [np.zeros(0, np.int64)]
+    for block in blocks(len(timeline)) if known_at.min() < 0xFFFF else ():
+        spare = timeline.payload_at[block] - known_at.take(timeline.type[block])
+        own = (spare > _RELATED_ITEM_SIZE) | ((spare > 0) & (timeline.related[block] < 0))
+        found.append(np.flatnonzero(own) + block.start)
+    return np.concatenate(found)
 
 
 def has_extended_stacks(timeline: Timeline) -> bool:

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from decoders.base.arrays import Array, distinct, find, groups, latest, ranges, take
-from decoders.base.tables import concatenated, rows_of
+from decoders.base.ordering import merge_ordered
+from decoders.base.tables import rows_of
+from decoders.base.workers import in_parallel
 from decoders.etl.roles import CALL_ROLES, STACK_ROLES, Role
 from navigator.base.ownership import cached_on_owner
 from navigator.index.timeline import Timeline
 
 _IDLE_KEYS = 0xFFFF0000
 """Idle threads all have TID 0, so each CPU's stands as this plus the CPU."""
+_BLOCK_RECORDS = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -32,8 +36,7 @@ def stack_records(timeline: Timeline) -> StackRecords:
     records = StackRecords(full.rows, full.event_ns, full.rows)
     if len(keyed):
         uses = StackRecords(keyed.rows, keyed.event_ns, definitions(timeline, keyed.rows, keyed.key))
-        records = concatenated([records, uses])
-        records = rows_of(records, np.argsort(records.rows, kind="stable"))
+        records = merge_ordered([records, uses], [records.rows, uses.rows])
     return rows_of(records, np.argsort(records.event_ns, kind="stable"))
 
 
@@ -59,9 +62,20 @@ def owners(timeline: Timeline, rows: Array, event_ns: Array) -> Array:
     since many of them name no thread, or another one than that which ran. A user half may come from another
     CPU, so then it follows the first record that names the same thread and time.
     """
-    low, high = timeline.time_ns.searchsorted(event_ns), timeline.time_ns.searchsorted(event_ns, "right")
-    new = np.r_[True, event_ns[1:] != event_ns[:-1]][: len(rows)]
-    candidates = ranges(low[new], high[new])
+    # The records of one time stay together, and a block of them stays in the processor's cache.
+    cuts = distinct(np.r_[0, event_ns.searchsorted(event_ns[::_BLOCK_RECORDS]), len(rows)]).tolist()
+    parts = [(rows[start:stop], event_ns[start:stop]) for start, stop in pairwise(cuts)]
+    each = in_parallel if len(parts) > 1 else map
+    return np.concatenate([np.zeros(0, np.int32), *each(lambda part: _owners(timeline, *part), parts)])
+
+
+def _owners(timeline: Timeline, rows: Array, event_ns: Array) -> Array:
+    during = timeline.rows_between(int(event_ns[0]), int(event_ns[-1]))
+    times = timeline.time_ns[during]
+    low, high = (
+        during.start + at for at in (times.searchsorted(event_ns), times.searchsorted(event_ns, "right"))
+    )
+    new = np.r_[True, event_ns[1:] != event_ns[:-1]]
     role, kind = timeline.role_of_type, np.array([kind.kind for kind in timeline.types])
     walked = ~np.isin(role, (*STACK_ROLES, Role.STACK_DEFINITION))
     attempts = (
@@ -70,9 +84,16 @@ def owners(timeline: Timeline, rows: Array, event_ns: Array) -> Array:
         (walked, _threads),
         (walked & (kind == "kernel"), Timeline.lane),
     )
-    found = np.full(len(rows), -1, np.int32)
-    for machine in distinct(timeline.machine(rows)).tolist():
-        left = np.flatnonzero(timeline.machine(rows) == machine)
+    candidates = ranges(low[new], high[new])
+    candidates = candidates[walked.take(timeline.type.take(candidates))]
+    # Nearly always the time has just one candidate, and it is the thread's.
+    first, end = candidates.searchsorted(low), candidates.searchsorted(high)
+    only = take(candidates, np.where(end - first == 1, first, -1))
+    is_plain = (only >= 0) & (only <= rows) & (_threads(timeline, only) == _threads(timeline, rows))
+    is_plain &= timeline.machine(only) == timeline.machine(rows)
+    found, unsure = np.where(is_plain, only, -1).astype(np.int32), np.flatnonzero(~is_plain)
+    for machine, of_machine in groups(timeline.machine(rows[unsure])):
+        left = unsure[of_machine]
         own = candidates[timeline.machine(candidates) == machine]
         followers = leaders = left[:0]
         for types, key in attempts:
@@ -80,8 +101,8 @@ def owners(timeline: Timeline, rows: Array, event_ns: Array) -> Array:
                 break
             if key is Timeline.lane:
                 threads, times = _threads(timeline, rows[left]), np.cumsum(new)[left]
-                _, first, same = np.unique(times << 32 | threads, return_index=True, return_inverse=True)
-                followers, leaders = left, left[first[same]]
+                _, firsts, same = np.unique(times << 32 | threads, return_index=True, return_inverse=True)
+                followers, leaders = left, left[firsts[same]]
             events, before = own[types[timeline.type[own]]], np.minimum(high[left] - 1, rows[left])
             at = latest(key(timeline, events), events, key(timeline, rows[left]), before, or_next=False)
             event = take(events, at)
