@@ -61,11 +61,15 @@ class SparseColumn(_Indexed):
         return self.length
 
     def __getitem__(self, rows: Any) -> Any:
-        """Takes a row, an array of rows that are not negative, or a slice with no step."""
         if not isinstance(rows, slice):
-            found = take(self.values, find(self.rows, np.atleast_1d(rows)))
+            wanted = np.atleast_1d(rows)
+            if wanted.dtype == np.bool_:
+                wanted = np.flatnonzero(wanted)
+            found = take(self.values, find(self.rows, np.where(wanted < 0, wanted + self.length, wanted)))
             return found if np.ndim(rows) else found[0]
-        start, stop, _ = rows.indices(self.length)
+        start, stop, step = rows.indices(self.length)
+        if step != 1:
+            return self[np.arange(start, stop, step)]
         inside = slice(*self.rows.searchsorted(np.array([start, stop], self.rows.dtype)))
         dense = np.full(max(stop - start, 0), -1, self.values.dtype)
         dense[self.rows[inside] - start] = self.values[inside]

@@ -3,6 +3,7 @@ import struct
 import numpy as np
 import pytest
 
+from navigator.index.faults import payload_faults
 from navigator.tables.shared.steps import journey_rows
 from tests.kernel.machine import Machine, label, links, named
 from tests.support.builder import START_FILETIME, TraceBuilder
