@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from decoders.schemas.locate import FAULTS, Bytes, Ints, Locator
 from decoders.schemas.model import EventSchema, Extent, Field, Repeat, total_size
+from decoders.schemas.locate import FAULTS, Bytes, Ints, Locator, fixed_spans
 
 # Counting faults needs no polars, which is slow to import, so the other functions import it themselves.
 if TYPE_CHECKING:
@@ -106,8 +106,8 @@ def _batches(data: Bytes, starts: Ints, sizes: Ints) -> Iterator[tuple[Bytes, In
     first = 0
     while True:
         batch_sizes = sizes[first : first + _BATCH_EVENTS].astype(np.int64, copy=False)
-        count = int(np.searchsorted(np.cumsum(batch_sizes), _BATCH_BYTES)) + 1
-        batch_sizes = batch_sizes[:count]
+        if batch_sizes.sum() >= _BATCH_BYTES:
+            batch_sizes = batch_sizes[: np.searchsorted(np.cumsum(batch_sizes), _BATCH_BYTES) + 1]
         yield data, starts[first : first + len(batch_sizes)].astype(np.int64, copy=False), batch_sizes
         first += len(batch_sizes)
         if first >= len(starts):
@@ -120,11 +120,8 @@ def _values(
     from decoders.schemas.series import grouped, scattered, value_series
 
     top, leaf = chain[0], chain[-1]
-    offset = total_size(schema.layout[: schema.layout.index(top)])
-    if offset is not None and leaf is top and not top.is_array and top.fixed_size:
-        rows = np.flatnonzero(sizes >= offset + top.size)
-        values = value_series(top, data, starts[rows] + offset, np.full(len(rows), top.size, np.int64))
-        return scattered(values, rows, len(starts))
+    if spans := fixed_spans(schema, chain, starts, sizes):
+        return scattered(value_series(top, data, spans.starts, spans.sizes), spans.rows, len(starts))
     locator = Locator(schema, data, starts, sizes, chain, last=top)
     spans, rows = locator.spans(leaf, top), locator.decoded[top]
     values = value_series(leaf, data, spans.starts, spans.sizes)

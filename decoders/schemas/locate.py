@@ -25,6 +25,7 @@ from decoders.schemas.model import (
     Field,
     Form,
     Repeat,
+    total_size,
 )
 from decoders.schemas.values import NULL_SID
 
@@ -36,6 +37,7 @@ FAULTS = (None, TOO_SHORT, TOO_LONG, TOO_MANY_VALUES)
 
 _LARGER_THAN_ANY_PAYLOAD = 1 << 32
 _SEARCH_BYTES = 64
+_WORD_SIZES = (1, 2, 4, 8)
 
 
 class Spans(NamedTuple):
@@ -47,10 +49,14 @@ class Spans(NamedTuple):
 
 
 def gather(data: Bytes, starts: Ints, dtype: str) -> NDArray[Any]:
-    """The values that lie, unaligned, at `starts`."""
+    """The values that lie at `starts`, aligned or not."""
     size = np.dtype(dtype).itemsize
     if not len(starts):
         return np.empty(0, dtype)
+    if size in _WORD_SIZES and not np.bitwise_or.reduce(starts) & size - 1:
+        # Records lie at multiples of 8, so most values are aligned, and those NumPy copies much faster.
+        words = np.ndarray((len(data) // size,), f"u{size}", buffer=data)
+        return words.take(starts >> size.bit_length() - 1).view(dtype)
     return np.ndarray((len(data) - size + 1,), dtype, buffer=data, strides=(1,))[starts]
 
 
@@ -82,6 +88,17 @@ def units_before_zero(data: Bytes, starts: Ints, limits: Ints, unit: int) -> Int
         found[searching] += np.where(hit, first, width) - overlap
         searching = searching[~hit & (found[searching] < limits[searching])]
     return np.minimum(found, limits)
+
+
+def fixed_spans(schema: EventSchema, chain: tuple[Field, ...], starts: Ints, sizes: Ints) -> Spans | None:
+    """As `Locator.spans` but with no walk, if the field is a single value that always lies at one offset."""
+    field = chain[0]
+    offset = total_size(schema.layout[: schema.layout.index(field)])
+    if offset is None or len(chain) > 1 or field.is_array or not field.fixed_size:
+        return None
+    fits = sizes >= offset + field.size
+    rows, starts = (np.arange(len(starts)), starts) if fits.all() else (np.flatnonzero(fits), starts[fits])
+    return Spans(rows, starts + offset, np.full(len(rows), field.size, np.int64))
 
 
 class Locator:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -11,13 +10,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from decoders.base.arrays import Array, distinct
 from decoders.schemas.decode import decode_event, leaves
-from decoders.schemas.locate import Bytes, Ints, Locator, descendants
+from decoders.schemas.digits import NUMBER_FORMS, Digits
+from decoders.schemas.locate import Bytes, Ints, Locator, Spans, descendants, fixed_spans
 from decoders.schemas.message import Insert, insert_text, template_parts
-from decoders.schemas.model import EventSchema, Field, Form, shown
+from decoders.schemas.model import EventSchema, Field, Form, ValueNames, shown
 from decoders.schemas.series import (
     grouped,
     hex_series,
+    integers,
     json_series,
     json_strings,
     map_distinct,
@@ -31,7 +33,6 @@ FEW_EVENTS = 48
 """Below this, decoding one event at a time costs less than setting up the columns."""
 
 _PLAIN_PRINTF = {Form.SIGNED: "d", Form.UNSIGNED: "u"}
-_DECIMAL = re.compile("-?[0-9]*")
 _COLUMNS = dict.fromkeys(("fields", "labels", "message", "rest"), pl.String)
 
 
@@ -78,28 +79,34 @@ def search_batch(
     batch, found = _Batch(schema, data, starts, sizes), np.zeros(len(starts), np.bool_)
     for chain in schema.paths.values():
         field = chain[-1]
-        if field.form in _PLAIN_PRINTF and not field.names and not _DECIMAL.fullmatch(needle):
-            continue
-        if len(hits := _values_holding(field, batch.values(field, chain[0]), needle)):
-            found[batch.rows(chain)[hits]] = True
+        if field.form not in NUMBER_FORMS:
+            if len(hits := _values_holding(field, batch.values(field, chain[0]), needle)):
+                found[batch.rows(chain)[hits]] = True
+        elif (digits := Digits.of(needle, field)) or field.names:
+            spans = fixed_spans(schema, chain, starts, sizes) or batch.spans(chain)
+            values = integers(field, data, spans.starts)
+            if digits:
+                found[spans.rows.compress(digits.found_in(values))] = True
+            if field.names:
+                found[spans.rows.compress(_readings_holding(field.names, field.size, values, needle))] = True
     return found if schema.message is None else found | _holds(batch.messages(), needle)
 
 
+def _readings_holding(names: ValueNames, size: int, values: Array, needle: str) -> NDArray[np.bool_]:
+    different = distinct(values)
+    texts = [names.reading(value, size) for value in different.tolist()]
+    return np.isin(values, different[[text is not None and needle in text.lower() for text in texts]])
+
+
 def _values_holding(field: Field, values: pl.Series, needle: str) -> Ints:
-    """Spelling values out is what costs, so it is spared for short numbers, and for repeats of the rest."""
-    if field.form in _PLAIN_PRINTF and not field.names:
-        if max(len(str(values.min())), len(str(values.max()))) < len(needle):
-            return np.zeros(0, np.int64)
-        hits = values.cast(pl.String).str.contains(needle, literal=True)
-    else:
-        different = values.drop_nulls().unique()
-        wanted = _holds(text_series(field, different), needle)
-        if field.names:
-            wanted = wanted | _holds(readings(field, different), needle)
-        if not wanted.any():
-            return np.zeros(0, np.int64)
-        hits = values.is_in(different.filter(wanted).implode())
-    return np.flatnonzero(hits.fill_null(False).to_numpy())
+    """Spelling values out is what costs, so it is spared for repeats."""
+    different = values.drop_nulls().unique()
+    wanted = _holds(text_series(field, different), needle)
+    if field.names:
+        wanted = wanted | _holds(readings(field, different), needle)
+    if not wanted.any():
+        return np.zeros(0, np.int64)
+    return np.flatnonzero(values.is_in(different.filter(wanted).implode()).fill_null(False).to_numpy())
 
 
 def _holds(texts: pl.Series, needle: str) -> NDArray[np.bool_]:
@@ -149,8 +156,15 @@ class _Batch:
     def __init__(self, schema: EventSchema, data: Bytes, starts: Ints, sizes: Ints) -> None:
         self._schema = schema
         self._length = len(starts)
-        self._locator = Locator(schema, data, starts, sizes, descendants(schema.fields))
+        self._payloads = data, starts, sizes
         self._values: dict[Field, pl.Series] = {}
+
+    @cached_property
+    def _locator(self) -> Locator:
+        return Locator(self._schema, *self._payloads, descendants(self._schema.fields))
+
+    def spans(self, chain: tuple[Field, ...]) -> Spans:
+        return self._locator.spans(chain[-1], chain[0])
 
     def values(self, field: Field, top: Field) -> pl.Series:
         if field not in self._values:
@@ -160,7 +174,7 @@ class _Batch:
 
     def rows(self, chain: tuple[Field, ...]) -> Ints:
         """The event of each of `values`."""
-        return self._locator.spans(chain[-1], chain[0]).rows
+        return self.spans(chain).rows
 
     def json(self, top: Field) -> pl.Series:
         """A top-level field of each event."""

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from decoders.base.arrays import Array
 from decoders.schemas.locate import Bytes, Ints, gather, ragged_range, units_before_zero
 from decoders.schemas.model import Extent, Field, Form
 from decoders.schemas.values import read_value
@@ -20,14 +21,20 @@ _CODECS = {1: "utf-8", 2: "utf-16-le"}
 _UNQUOTED = (Form.SIGNED, Form.UNSIGNED, Form.PORT, Form.BOOL)
 
 
+def integers(field: Field, data: Bytes, starts: Ints) -> Array:
+    """Elements of a field that is a whole number, as wide as they are stored."""
+    if field.form is Form.PORT:
+        return gather(data, starts, f">u{field.size}").astype(f"u{field.size}")
+    return gather(data, starts, f"<{'i' if field.form is Form.SIGNED else 'u'}{field.size}")
+
+
 def value_series(field: Field, data: Bytes, starts: Ints, sizes: Ints) -> pl.Series:
     """Elements of a field, as values that compare and sort."""
     match field.form:
         case Form.SIGNED:
-            return pl.Series(gather(data, starts, f"<i{field.size}").astype(np.int64))
+            return pl.Series(integers(field, data, starts).astype(np.int64))
         case Form.UNSIGNED | Form.HEX | Form.PORT:
-            order = ">" if field.form is Form.PORT else "<"
-            return pl.Series(gather(data, starts, f"{order}u{field.size}").astype(np.uint64))
+            return pl.Series(integers(field, data, starts).astype(np.uint64))
         case Form.BOOL:
             return pl.Series(gather(data, starts, f"<u{field.size}") != 0)
         case Form.FLOAT:

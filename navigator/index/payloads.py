@@ -226,7 +226,7 @@ class Payloads(Owner):
             if len(which) >= least_rows and total > 32 * len(which):
                 yield number, which, data, starts, sizes
                 continue
-            saved[number].append((which, _packed(data, starts, sizes), sizes))
+            saved[number].append((which, _packed(data, starts, sizes, total), sizes))
             held[number] += total + 64 * len(which)
             if held[number] > _BATCH_BYTES:
                 yield flush(number)
@@ -248,9 +248,9 @@ def _one_name_each(schemas: list[EventSchema]) -> tuple[list[EventSchema], list[
     return renamed, [aliases[schema.provider_guid] for schema in schemas]
 
 
-def _packed(data: Array, starts: Array, sizes: Array) -> Array:
+def _packed(data: Array, starts: Array, sizes: Array, total: int) -> Array:
     """The payloads back to back. Those of about one size, as most are, copy whole, not byte by byte."""
-    size, total = int(sizes.max()), int(sizes.sum())
+    size = int(sizes.max())
     if not total or size * len(sizes) > 4 * total or int(starts.max()) + size > len(data):
         return data.take(ranges(starts, starts + sizes))
     copies = gather(data, starts, f"V{size}").view(np.uint8)

@@ -195,17 +195,19 @@ class Timeline(Owner):
 
         Yields which of `rows` (as positions in it), bytes that hold them, and where each record starts.
         """
-        by_file = groups(self.file[rows]) if len(self.files) > 1 else [(0, np.arange(len(rows)))]
+        by_file = groups(self.file[rows]) if len(self.files) > 1 else [(0, None)]
         for number, of_file in by_file:
-            positions, order = sorted_with_order(self.position.take(rows.take(of_file)))
+            own_rows = rows if of_file is None else rows.take(of_file)
+            positions, order = sorted_with_order(self.position.take(own_rows))
+            which = order if of_file is None else of_file.take(order)
             for part, data, starts in self.files[number].reader.chunks(positions):
-                yield of_file[order[part]], data, starts
+                yield which[part], data, starts
 
     def payload_chunks(self, rows: Array) -> Iterator[tuple[int, Array, Array, Array, Array]]:
         """Like `record_chunks`, a type at a time: the type, which of `rows`, bytes, starts and sizes."""
         for which, data, starts in self.record_chunks(rows):
             chunk_rows = rows.take(which)
-            payload_at = self.payload_at.take(chunk_rows).astype(np.int64)
-            starts, sizes = starts + payload_at, self.size.take(chunk_rows) - payload_at
+            payload_at = self.payload_at.take(chunk_rows)
+            starts, sizes = starts + payload_at, self.size.take(chunk_rows).astype(np.int32) - payload_at
             for number, at in groups(self.type.take(chunk_rows)):
-                yield number, which[at], data, starts[at], sizes[at]
+                yield number, which.take(at), data, starts.take(at), sizes.take(at).astype(np.int64)

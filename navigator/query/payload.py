@@ -16,7 +16,8 @@ from decoders.base.arrays import Array
 from decoders.network.frames import Frames
 from decoders.network.summaries import summary_series
 from decoders.schemas import columns
-from decoders.schemas.model import INTEGER_FORMS, EventSchema, Field, Form
+from decoders.schemas.digits import NUMBER_FORMS, Digits
+from decoders.schemas.model import EventSchema, Field, Form
 from navigator.base.ownership import cached_on_owner
 from navigator.graph.names import parse_guid
 from navigator.index.payloads import Payloads
@@ -28,7 +29,6 @@ from navigator.system.packets.frames import frame_rows, map_frames
 if TYPE_CHECKING:
     import polars as pl
 
-_NUMERIC_FORMS = INTEGER_FORMS | {Form.PORT}
 _COULD_BE_NUMBER = re.compile(r"[-0-9a-fx]*")
 _SEARCHES_KEPT = 16
 _GUID_DIGITS = 8
@@ -267,7 +267,7 @@ def _search(context: Context, needle: str) -> Array:
         ~named & payloads.types_where(lambda schema: _could_hold(schema, needle))
     )
     for _, which, found in payloads.map(rows, find, context.progress):
-        selected[rows[which[found]]] = True
+        selected[rows.take(which.compress(found))] = True
     return selected
 
 
@@ -279,15 +279,18 @@ def _could_hold(schema: EventSchema, needle: str) -> bool:
     """Words are not looked for among plain numbers, which is what most events of a large trace hold."""
     if schema.source is None or schema.message is not None:
         return True
-    return any(
-        chain[-1].form not in _NUMERIC_FORMS
-        or _COULD_BE_NUMBER.fullmatch(needle)
-        or (
-            chain[-1].names
-            and ("|" in needle or any(needle in name.lower() for name in chain[-1].names.names.values()))
-        )
-        for chain in schema.paths.values()
-    )
+    return any(_field_could_hold(chain[-1], needle) for chain in schema.paths.values())
+
+
+def _field_could_hold(field: Field, needle: str) -> bool:
+    if field.form not in NUMBER_FORMS:
+        return True
+    if not field.names:
+        return Digits.of(needle, field) is not None
+    # A reading may spell unnamed bits in hex, and joins the names of flags with a bar.
+    if _COULD_BE_NUMBER.fullmatch(needle) or "|" in needle:
+        return True
+    return any(needle in name.lower() for name in field.names.names.values())
 
 
 def _search_bytes(needle: str, data: Array, starts: Array, sizes: Array) -> Array:
