@@ -55,10 +55,9 @@ class Digits:
         largest = int(values.max(initial=0))
         while largest >= max(wanted, least):
             values = values.astype(np.min_scalar_type(largest), copy=False)
-            if self.prefix or modulus > largest:
-                last_digits = values
-            else:
-                last_digits = values - values // modulus * modulus  # NumPy's % is several times slower.
+            is_whole = self.prefix or modulus > largest
+            # NumPy's % is several times slower than this.
+            last_digits = values if is_whole else values - values // modulus * modulus
             found |= (last_digits == wanted) & (values >= least)
             values, largest = values // self.base, largest // self.base
         return found

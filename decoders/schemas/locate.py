@@ -98,7 +98,7 @@ def fixed_spans(schema: EventSchema, chain: tuple[Field, ...], starts: Ints, siz
         return None
     fits = sizes >= offset + field.size
     rows, starts = (np.arange(len(starts)), starts) if fits.all() else (np.flatnonzero(fits), starts[fits])
-    return Spans(rows, starts + offset, np.full(len(rows), field.size, np.int64))
+    return Spans(rows, starts + offset, np.broadcast_to(np.int64(field.size), len(rows)))
 
 
 class Locator:
