@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from decoders.schemas.model import EventSchema, Extent, Field, Repeat, total_size
 from decoders.schemas.locate import FAULTS, Bytes, Ints, Locator, fixed_spans
+from decoders.schemas.model import EventSchema, Extent, Field, Repeat, total_size
 
 # Counting faults needs no polars, which is slow to import, so the other functions import it themselves.
 if TYPE_CHECKING:

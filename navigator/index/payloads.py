@@ -152,12 +152,34 @@ class Payloads(Owner):
             found[number] = rows[which[order]].astype(np.int32), values
         return found
 
-    def values(self, name: str, rows: Array, progress: Progress = silent) -> pl.Series:
-        """A field of any rows, in their order: null where there is none, and text where types disagree."""
+    def value_types(self, name: str, selected: Array | None) -> set[pl.DataType]:
+        """Those that a field has among the events of a mask, or among all."""
+        nothing = np.zeros(0, np.uint8), np.zeros(0, np.int64), np.zeros(0, np.int64)
+        counts = self.timeline.type_counts if selected is None else self._type_counts(selected)
+        return {
+            columns.field_column(self.schemas[number], path, *nothing).dtype
+            for number, path in self.types_with(name).items()
+            if counts[number]
+        }
+
+    def _type_counts(self, selected: Array) -> Array:
+        counts = np.zeros(len(self.schemas), np.int64)
+        for at in range(0, len(selected), _BLOCK_ROWS):
+            block = slice(at, at + _BLOCK_ROWS)
+            counts += np.bincount(self.timeline.type[block].compress(selected[block]), minlength=len(counts))
+        return counts
+
+    def values(
+        self, name: str, rows: Array, progress: Progress = silent, kinds: set[pl.DataType] | None = None
+    ) -> pl.Series:
+        """A field of any rows, in their order: null where there is none, and text where types disagree.
+
+        With `kinds`, the `value_types` of a selection, every part of that gets the type that the whole would.
+        """
         import polars as pl
 
         paths = self.types_with(name)
-        has = np.isin(np.arange(len(self.schemas)), list(paths))[self.timeline.type[rows]]
+        has = np.isin(np.arange(len(self.schemas)), list(paths)).take(self.timeline.type[rows])
         positions = np.flatnonzero(has)
         parts = list(
             self.map(
@@ -167,15 +189,17 @@ class Payloads(Owner):
             )
         )
         series = [values for _, _, values in parts]
-        kinds = {values.dtype for values in series}
-        if len(kinds) > 1:
-            exact = all(kind.is_integer() for kind in kinds)
-            series = [values.cast(pl.Int128) if exact else _as_text(values) for values in series]
-        source = np.full(len(rows), -1, np.int64)
-        if not parts:
-            return pl.Series(source).clear(len(rows))
-        source[positions[np.concatenate([which for _, which, _ in parts])]] = np.arange(len(positions))
-        return pl.concat(series, rechunk=True).gather(pl.Series(source).replace(-1, None))
+        kinds = kinds or {values.dtype for values in series} or {pl.Int64()}
+        if len(kinds) == 1:
+            (dtype,) = kinds
+        elif all(kind.is_integer() for kind in kinds):
+            dtype, series = pl.Int128(), [values.cast(pl.Int128) for values in series]
+        else:
+            dtype, series = pl.String(), [_as_text(values) for values in series]
+        source = np.full(len(rows), len(positions), np.uint32)
+        if parts:
+            source[positions[np.concatenate([which for _, which, _ in parts])]] = np.arange(len(positions))
+        return pl.concat([*series, pl.Series([None], dtype=dtype)], rechunk=True).gather(source)
 
     def map(
         self,

@@ -10,14 +10,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from decoders.base.arrays import Array
-from decoders.base.errors import UsageError
 from navigator.base.units import counted
 from navigator.base.value_types import ValueType
 from navigator.model import Model
 from navigator.query import Selection
-from navigator.query.columns import COLUMNS, FIELD_PREFIX, span_starts
+from navigator.query.columns import FIELD_PREFIX, EventColumn
 from navigator.tables import Audience, Column, Parameter, Reader, Rows, Table, Takes
+from navigator.tables.shared.event_values import noting_text
 from navigator.tables.shared.group_keys import AnyColumn, Key, column_of, shadow_remarks
+from navigator.tables.shared.group_measure import measure
+from navigator.tables.shared.group_numbers import Groups, find_groups
+from navigator.tables.shared.group_statistics import STATISTICS
 from navigator.tables.shared.grouping import Activities, Counted, Events, EventTypes, Spans
 
 if TYPE_CHECKING:
@@ -26,14 +29,6 @@ if TYPE_CHECKING:
 _COUNT = Column(
     "count", ValueType.COUNT, "Events, spans or activities. A column for each of --by precedes it."
 )
-_STATISTICS = {
-    "sum": "the sum",
-    "min": "the least value",
-    "p50": "the median",
-    "p90": "the 90th percentile",
-    "p99": "the 99th percentile",
-    "max": "the greatest value",
-}
 
 
 def make(selection: Selection, by: Sequence[str], of: str | None, rows: str) -> Rows:
@@ -43,10 +38,16 @@ def make(selection: Selection, by: Sequence[str], of: str | None, rows: str) -> 
     model = selection.model
     keys = {f"key{number}": Key.named(model, rows, name) for number, name in enumerate(by)}
     measured = column_of(model, rows, of) if of else None
-    by_type = not measured and all(key.column.of_type for key in keys.values())
-    source = _counted(selection, rows, by_type=by_type)
-    values = pl.DataFrame({name: key.bucketed(source.values(key.column)) for name, key in keys.items()})
-    table, totals = _grouped(model, source, values, measured)
+    source = _counted(selection, rows, [key.column for key in keys.values()], measured)
+    groups = _groups(selection, source, keys)
+    table = groups.keys.with_columns(count=groups.counts).with_row_index("group")
+    totals = [_COUNT]
+    if measured:
+        statistics = measure(selection, source, groups, measured)
+        totals += _statistics_columns(measured)
+        table = table.hstack(
+            statistics.rename({old: new.name for old, new in zip(STATISTICS, totals[1:], strict=True)})
+        )
     if keys["key0"].bucket:
         table = table.sort(*keys, nulls_last=True)
     else:
@@ -61,9 +62,10 @@ def make(selection: Selection, by: Sequence[str], of: str | None, rows: str) -> 
             table, empty = table.filter(~is_blank), f"no selected {source.noun} has {names}"
             remarks = [f"left out {counted(blank, source.noun)} with no {names}", *remarks]
 
+    group_of_row = groups.of_row
+
     def events_at(at: int) -> Array:
-        is_own = [values[name].eq_missing(table[name][at : at + 1]).to_numpy() for name in keys]
-        return source.events(np.flatnonzero(np.logical_and.reduce(is_own)))
+        return source.events(np.flatnonzero(group_of_row == table["group"][int(at)]))
 
     def clause_at(at: int) -> str | None:
         terms = [key.clause(model, table[name][at : at + 1].to_list()[0]) for name, key in keys.items()]
@@ -82,32 +84,28 @@ def make(selection: Selection, by: Sequence[str], of: str | None, rows: str) -> 
     return found
 
 
-def _counted(selection: Selection, rows: str, *, by_type: bool) -> Counted:
-    if rows == "events":
-        return EventTypes(selection) if by_type else Events(selection, selection.rows)
-    return Spans(selection) if rows == "spans" else Activities(selection)
+def _counted(selection: Selection, rows: str, keys: list[AnyColumn], measured: AnyColumn | None) -> Counted:
+    if rows != "events":
+        return Spans(selection) if rows == "spans" else Activities(selection)
+    if measured:
+        return Events(selection, [*keys, measured])
+    return EventTypes(selection) if all(key.of_type for key in keys) else Events(selection, keys)
 
 
-def _grouped(
-    model: Model, source: Counted, keys: pl.DataFrame, measured: AnyColumn | None
-) -> tuple[pl.DataFrame, list[Column]]:
-    """A row for each combination of keys, and the columns that follow those."""
+def _groups(selection: Selection, source: Counted, keys: dict[str, Key]) -> Groups:
     import polars as pl
 
-    frame, totals = keys, {_COUNT: pl.len()}
+    blocks = (
+        pl.DataFrame({name: keys[name].bucketed(values) for name, values in zip(keys, block, strict=True)})
+        for block in source.values([key.column for key in keys.values()])
+    )
+    groups = find_groups(blocks, len(source))
+    for name, key in keys.items():
+        if isinstance(key.column, EventColumn):
+            noting_text(selection, key.column, groups.keys[name])
     if isinstance(source, EventTypes):
-        frame, totals = keys.with_columns(count=source.counts), {_COUNT: pl.col("count").sum()}
-    if measured:
-        frame = frame.with_columns(value=source.values(measured))
-        if isinstance(source, Events) and measured is COLUMNS["duration"]:
-            # Both ends of a span carry its duration, and a group that has both counts it once.
-            frame = frame.with_columns(span=span_starts(model)[source.rows])
-            frame = frame.with_columns(
-                pl.when(pl.struct(*keys.columns, "span").is_first_distinct()).then("value")
-            )
-        totals |= _statistics(measured, frame["value"])
-    table = frame.group_by(keys.columns).agg(total.alias(column.name) for column, total in totals.items())
-    return table, list(totals)
+        return replace(groups, counts=np.bincount(groups.of_row, source.counts).astype(np.int64))
+    return groups
 
 
 def _with_key(rows: Rows, model: Model, key: Key, name: str, values: pl.Series) -> Rows:
@@ -123,28 +121,12 @@ def _with_key(rows: Rows, model: Model, key: Key, name: str, values: pl.Series) 
     return replace(rows.with_column(for_people, reader(readings=not key.bucket)), key=[*rows.key, name])
 
 
-def _statistics(column: AnyColumn, values: pl.Series) -> dict[Column, pl.Expr]:
-    import polars as pl
-
-    name = column.name
-    kind = values.dtype.inner if isinstance(values.dtype, pl.List) else values.dtype
-    if not kind.is_numeric():
-        raise UsageError(f"{name} is not a number, so it has no sum or percentiles")
-    value = (pl.col("value").explode() if values.dtype.is_nested() else pl.col("value")).drop_nulls()
-    # Polars' own quantiles go through floats, which would round 64-bit values.
-    ranked = [
-        value.sort().get(((value.len().cast(pl.Int64) * percent + 99) // 100 - 1), null_on_oob=True)
-        for percent in (50, 90, 99)
+def _statistics_columns(column: AnyColumn) -> list[Column]:
+    if column.type.unit != "ns":
+        return [Column(label, ValueType.ANY) for label in STATISTICS]
+    return [
+        Column(f"{label}_ns", ValueType.DURATION if label == "sum" else column.type) for label in STATISTICS
     ]
-    total = pl.when(value.len() > 0).then((value.cast(pl.Int128) if kind.is_integer() else value).sum())
-    if column.type.unit == "ns":
-        columns = [
-            Column(f"{label}_ns", ValueType.DURATION if label == "sum" else column.type)
-            for label in _STATISTICS
-        ]
-    else:
-        columns = [Column(label, ValueType.ANY) for label in _STATISTICS]
-    return dict(zip(columns, (total, value.min(), *ranked, value.max()), strict=True))
 
 
 def _fitting(column: Column, values: pl.Series) -> Column:
@@ -166,7 +148,7 @@ TABLE = Table(
         _COUNT,
         *(
             Column(name, ValueType.ANY, f"With --of: {meaning}. For a time it is {name}_ns.")
-            for name, meaning in _STATISTICS.items()
+            for name, meaning in STATISTICS.items()
         ),
     ],
     key=[],

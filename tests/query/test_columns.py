@@ -237,7 +237,7 @@ def test_both_ends_of_a_span_carry_its_duration(tmp_path):
     builder = TraceBuilder().event(1000, "Job", 1, 7).event(2000, "Job", 1, 8).event(4000, "Job", 2, 7)
     model = opened(builder.write(tmp_path / "t.etl"))
     assert values_of(model, "duration") == [None, 3000, None, 3000]
-    assert span_starts(model).tolist() == [0, 1, 2, 1]
+    assert span_starts(model, np.arange(4)).tolist() == [0, 1, 2, 1]
     assert [COLUMNS["duration"].text(model, row) for row in range(4)] == ["", "3.00 µs", "no-stop", "3.00 µs"]
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from decoders.base.arrays import Array
+from decoders.base.arrays import Array, take
 from decoders.base.columns import SparseColumn
 from decoders.base.errors import UsageError
 from decoders.schemas.values import guid_text
@@ -167,7 +167,7 @@ class IdHalfColumn(EventColumn):
 
     def values(self, model: Model, rows: Array, progress: Progress = silent) -> pl.Series:
         numbers = _id_numbers(model, self.id_name)[rows]
-        return nullable(np.r_[model.timeline.ids[:, self.half], np.uint64(0)][numbers], numbers < 0)
+        return nullable(take(model.timeline.ids[:, self.half], numbers, 0), numbers < 0)
 
     def value(self, model: Model, row: int) -> int | None:
         number = _id_numbers(model, self.id_name)[row]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 COLUMN_PREFIX = "column."
+BlockReader: TypeAlias = "Callable[[Array], pl.Series]"
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,10 @@ class EventColumn(ABC):
     @abstractmethod
     def values(self, model: Model, rows: Array, progress: Progress = silent) -> pl.Series:
         """Of ascending rows, with null where an event has none."""
+
+    def block_reader(self, model: Model, selected: Array | None, progress: Progress) -> BlockReader:
+        """`values` for one block after another of the events of a mask, or of all. All have one type."""
+        return lambda rows: self.values(model, rows)
 
     @abstractmethod
     def value(self, model: Model, row: int) -> Any:

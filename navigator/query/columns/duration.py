@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from decoders.base.arrays import Array
+from decoders.base.arrays import Array, find, take
 from navigator.base.ownership import cached_on_owner
 from navigator.base.progress import Progress, silent
 from navigator.base.series import nullable
@@ -32,28 +33,46 @@ def _span_blocks(graph: Graph) -> dict[int, Array]:
     return {}
 
 
-def _spread(spans: Spans, chosen: Array, values: Array | bool, by_row: Array) -> Array:
-    """Writes a value for each chosen span to the events that carry its duration. A Start beats a Stop."""
-    by_row[spans.stop[chosen]] = values
-    by_row[spans.start[chosen]] = values
-    by_row[spans.repeat_rows] = by_row[spans.repeat_originals]
-    return by_row
+def _positions(having: Array, rows: Array, is_counted: Callable[[Array], Array] | None = None) -> Array:
+    """The last place of each of `rows` in `having`, or -1. Rows close together take little memory."""
+    if not len(rows):
+        return np.zeros(0, np.int32)
+    low, high = int(rows.min()), int(rows.max())
+    places = np.flatnonzero((having >= low) & (having <= high))
+    places = places[is_counted(places)] if is_counted else places
+    by_row = np.full(high - low + 1, -1, np.int32)
+    by_row[having[places] - low] = places
+    return by_row.take(rows - low)
 
 
-def _whole(spans: Spans) -> Array:
-    return np.flatnonzero(spans.duration_ns >= 0)
+def _whole_spans(spans: Spans, rows: Array) -> Array:
+    """The span whose duration each event carries, or -1. A Start beats a Stop."""
+
+    def of_ends(ends: Array) -> Array:
+        started, stopped = (
+            _positions(having, ends, lambda at: spans.duration_ns[at] >= 0)
+            for having in (spans.start, spans.stop)
+        )
+        return np.where(started >= 0, started, stopped)
+
+    found, repeats = of_ends(rows), find(spans.repeat_rows, rows)
+    found[repeats >= 0] = of_ends(spans.repeat_originals[repeats[repeats >= 0]])
+    return found
 
 
 class DurationColumn(EventColumn):
-    def _by_row(self, model: Model) -> Array:
+    def _of_rows(self, model: Model, rows: Array) -> Array:
         """-1 for an event that has none."""
-        graph, whole = model.graph, _whole(model.graph.spans)
-        by_row = _spread(graph.spans, whole, graph.spans.duration_ns[whole], np.full(len(model.timeline), -1))
-        by_row[graph.call_rows] = graph.call_inclusive_ns
-        return by_row
+        graph = model.graph
+        duration_ns = take(graph.spans.duration_ns, _whole_spans(graph.spans, rows)).astype(
+            np.int64, copy=False
+        )
+        calls = _positions(graph.call_rows, rows)
+        duration_ns[calls >= 0] = graph.call_inclusive_ns[calls[calls >= 0]]
+        return duration_ns
 
     def values(self, model: Model, rows: Array, progress: Progress = silent) -> pl.Series:
-        duration_ns = self._by_row(model)[rows]
+        duration_ns = self._of_rows(model, rows)
         return nullable(duration_ns, duration_ns < 0)
 
     def value(self, model: Model, row: int) -> int | None:
@@ -63,7 +82,7 @@ class DurationColumn(EventColumn):
         elif (span := span_at(model, row)) >= 0:
             duration_ns = spans.duration_ns[span]
             if duration_ns < 0 and np.count_nonzero((spans.start == row) | (spans.stop == row)) > 1:
-                duration_ns = self._by_row(model)[row]  # The event's other span may be whole.
+                duration_ns = self._of_rows(model, np.array([row]))[0]  # Its other span may be whole.
         else:
             return None
         return int(duration_ns) if duration_ns >= 0 else None
@@ -71,7 +90,9 @@ class DurationColumn(EventColumn):
     def test(self, context: Context, test: Test) -> Array:
         graph, spans = context.model.graph, context.model.graph.spans
         passing = test_integers(spans.duration_ns, test, compare.duration) & (spans.status <= kinds.LINKED)
-        selected = _spread(spans, np.flatnonzero(passing), True, context.mask(slice(0)))
+        selected, chosen = context.mask(slice(0)), np.flatnonzero(passing)
+        selected[spans.stop[chosen]] = selected[spans.start[chosen]] = True
+        selected[spans.repeat_rows] = selected[spans.repeat_originals]
         selected[graph.call_rows[test_integers(graph.call_inclusive_ns, test, compare.duration)]] = True
         return selected
 
@@ -93,10 +114,11 @@ def span_duration_text(model: Model, span: int) -> str:
     return mark + duration_text(int(spans.duration_ns[span]))
 
 
-def span_starts(model: Model) -> Array:
+def span_starts(model: Model, rows: Array) -> Array:
     """For each event, the Start of the span whose duration it carries, or else itself."""
-    spans, whole = model.graph.spans, _whole(model.graph.spans)
-    return _spread(spans, whole, spans.start[whole], np.arange(len(model.timeline), dtype=np.int32))
+    spans = model.graph.spans
+    carried = _whole_spans(spans, rows)
+    return np.where(carried >= 0, take(spans.start, carried), rows)
 
 
 def span_at(model: Model, row: int) -> int:

@@ -17,7 +17,7 @@ from navigator.base.progress import Progress, silent
 from navigator.base.value_types import ValueType
 from navigator.index.tick_labels import tick_label
 from navigator.model import Model
-from navigator.query.columns.column import EventColumn, spelled
+from navigator.query.columns.column import BlockReader, EventColumn, spelled
 from navigator.query.compare import Context
 from navigator.query.payload import test_field, test_message
 from navigator.query.syntax import Test
@@ -88,6 +88,10 @@ class FieldColumn(ManyValuedColumn):
 
     def values(self, model: Model, rows: Array, progress: Progress = silent) -> pl.Series:
         return model.payloads.values(self.name, rows, progress)
+
+    def block_reader(self, model: Model, selected: Array | None, progress: Progress) -> BlockReader:
+        kinds = model.payloads.value_types(self.name, selected)
+        return lambda rows: model.payloads.values(self.name, rows, kinds=kinds)
 
     def value(self, model: Model, row: int) -> Any:
         """As the event's own type has it, where `values` gives text if the types disagree."""

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from decoders.base.arrays import Array
+from decoders.base.arrays import Array, find
 from decoders.network.frames import TCP, UDP, Layers, address_text
 from navigator.base.progress import Progress, silent
 from navigator.base.value_types import ValueType
 from navigator.model import Model
-from navigator.query.columns.column import NumberColumn
+from navigator.query.columns.column import BlockReader, NumberColumn
 from navigator.query.columns.fields import ManyValuedColumn
 from navigator.system.network.building import connections_at, network_of, network_types
 from navigator.system.network.fields import address_columns, socket_values
@@ -29,6 +29,9 @@ class AddressColumn(ManyValuedColumn):
         return self.name not in ("ip.src", "ip.dst")
 
     def values(self, model: Model, rows: Array, progress: Progress = silent) -> pl.Series:
+        return self.block_reader(model, None, progress)(rows)
+
+    def block_reader(self, model: Model, selected: Array | None, progress: Progress) -> BlockReader:
         import polars as pl
 
         ends = [
@@ -37,8 +40,9 @@ class AddressColumn(ManyValuedColumn):
         ]
         value = pl.col("value").drop_nulls().sort()
         by_row = pl.concat(ends).group_by("row").agg(value if self._has_both_ends else value.first())
-        wanted = pl.DataFrame({"row": rows.astype(np.int64)})
-        return wanted.join(by_row, "row", "left", maintain_order="left")["value"]
+        by_row = by_row.sort("row")
+        having, values = by_row["row"].to_numpy(), by_row["value"].extend_constant(None, 1).rechunk()
+        return lambda rows: values.gather(find(having, rows))
 
     def value(self, model: Model, row: int) -> Any:
         has_frame = begins_frame(model.timeline.types[model.timeline.type[row]])

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from decoders.base.arrays import Array, find, take
 from navigator.base.ownership import cached_on_owner
-from navigator.base.progress import silent
+from navigator.base.progress import Progress, silent
 from navigator.base.value_types import ValueType
 from navigator.model import Model
-from navigator.query.columns.column import TextColumn
+from navigator.query.columns.column import BlockReader, TextColumn
 from navigator.query.compare import Context, test_texts
 from navigator.query.syntax import Test
 from navigator.system.capture import missing_capture
@@ -33,13 +33,30 @@ def _all_stacks(context: Context) -> Stacks:
     return kept[0]
 
 
-def _read(model: Model, rows: Array) -> tuple[Array, Sequence[str]]:
-    stacks = read_stacks(model, Context(model, silent).mask(rows))
+def _stack_reader(model: Model, selected: Array) -> tuple[Callable[[Array], Array], Sequence[str]]:
+    """The selected events' different stacks as text, and what finds the position of a row's among them."""
+    stacks = read_stacks(model, selected)
     frames, names = model.addresses.frames(stacks.addresses, stacks.frame_rows, offsets=False)
-    return take(stacks.number, find(stacks.rows, rows)), stack_texts(stacks.offsets, frames, names)
+    return lambda rows: take(stacks.number, find(stacks.rows, rows)), stack_texts(
+        stacks.offsets, frames, names
+    )
+
+
+def _read(model: Model, rows: Array) -> tuple[Array, Sequence[str]]:
+    numbers, texts = _stack_reader(model, Context(model, silent).mask(rows))
+    return numbers(rows), texts
 
 
 class StackColumn(TextColumn):
+    def block_reader(self, model: Model, selected: Array | None, progress: Progress) -> BlockReader:
+        """Joining stacks to their events takes a look at the whole trace, so it is done once."""
+        import polars as pl
+
+        everything = np.broadcast_to(True, len(model.timeline))
+        numbers, texts = _stack_reader(model, everything if selected is None else selected)
+        series = pl.Series([*texts, None], dtype=pl.String)
+        return lambda rows: series.gather(numbers(rows))
+
     def value(self, model: Model, row: int) -> str | None:
         addresses, samples = stack_of(model, row), model.timeline.kernel.samples
         at = int(find(samples.rows, np.array([row]))[0])
