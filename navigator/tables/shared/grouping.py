@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 _BLOCK_ROWS = 1 << 18
 """For all threads together, since each holds a block of its own."""
+_FEW_COLUMNS = 2
 _ROWS_PER_TYPE = 2048
 """A field is read a type at a time, so blocks grow where many types have it."""
 
@@ -60,6 +61,8 @@ class Events:
         self.remarks: list[str] = []
         fields = [selection.model.payloads.types_with(column.name) for column in columns if column.is_field]
         share = _BLOCK_ROWS // min(max(thread_count(), 2), 8)
+        if fields and len(columns) > _FEW_COLUMNS:
+            share //= 2  # Blocks then wait both to be read and to be numbered.
         self._block_rows = max([share, *(_ROWS_PER_TYPE * len(types) for types in fields)])
 
     def __len__(self) -> int:
