@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 WARM_UP_EVENTS = 3000
+HEADER_FILTER = "keyword & 0x4 and cpu in 0..3 and name ~ Tx"
 
 
 def seconds(work: Callable[[], object], repeats: int = 1) -> float:
@@ -74,20 +75,40 @@ def peer(path: str) -> dict[str, float]:
 
 
 def cold(path: str, warm_up: str) -> dict[str, float]:
-    """Indexes into an empty cache, after a tiny trace has loaded the compiled kernels."""
-    from navigator.base.cache import entries
+    """Indexes into an empty cache, as `info` does, after a tiny trace has loaded the compiled kernels.
 
-    open_model(warm_up)
-    before, memory, started = sum(entry.size for entry in entries()), PeakMemory(), time.perf_counter()
-    model = open_model(path)
-    elapsed = time.perf_counter() - started
-    return {
-        "seconds": elapsed,
-        "events": len(model.timeline),
-        "memory": memory.bytes,
-        "disk": sum(entry.size for entry in entries() if entry.kind == "index") - before,
-        "uncompressed": int(model.timeline.files[0].reader.buffers["filled"].sum()),
-    }
+    On the way it answers a header filter. The times are all from the start.
+    """
+    from navigator.base.cache import entries
+    from navigator.inputs.request import Request
+    from navigator.model import Inputs, Model
+    from navigator.query import select
+    from navigator.report.info import info
+
+    def index(path: str) -> dict[str, float]:
+        found, started, before = {}, time.perf_counter(), os.times()
+
+        def reached(step: str) -> None:
+            now = os.times()
+            found[step] = time.perf_counter() - started
+            found[f"{step} user"], found[f"{step} system"] = (
+                now.user - before.user,
+                now.system - before.system,
+            )
+
+        model = Model(Inputs.of(Request([path])))
+        select(model, HEADER_FILTER)
+        reached("filter")
+        found["events"] = info(model)["events"]
+        reached("info")
+        return found | {"uncompressed": int(model.timeline.files[0].reader.buffers["filled"].sum())}
+
+    def index_bytes() -> int:
+        return sum(entry.size for entry in entries() if entry.kind == "index")
+
+    index(warm_up)
+    before, memory = index_bytes(), PeakMemory()
+    return index(path) | {"memory": memory.bytes, "disk": index_bytes() - before}
 
 
 def relink(path: str, rules: str) -> dict[str, float]:
@@ -114,7 +135,7 @@ def queries(path: str) -> dict[str, float]:
     interrupts = np.flatnonzero(select(model, "name == TxInterrupt"))[:100_000]
     activity = model.names.id(int(model.graph.node_of[interrupts[-1]]))
     repeated = {
-        "header filter": lambda: select(model, "keyword & 0x4 and cpu in 0..3 and name ~ Tx"),
+        "header filter": lambda: select(model, HEADER_FILTER),
         "activity filter": lambda: select(model, f"activity == {activity}"),
         "spans --summary": lambda: answer(model, "spans_summary").frame(),
         "dpcisr": lambda: answer(model, "dpcisr").frame(),
@@ -194,6 +215,7 @@ def walk(path: str) -> dict[str, float]:
 
 
 if __name__ == "__main__":
+    import_module("navigator.base.heap").share_one_heap()  # As the command does.
     module, _, name = sys.argv[1].rpartition(".")
     probe = globals().get(sys.argv[1]) or getattr(import_module(f"benchmarks.{module or 'screen'}"), name)
     print(json.dumps(probe(*sys.argv[2:])))

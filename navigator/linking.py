@@ -30,29 +30,31 @@ def build_links(
     *,
     with_network: bool,
 ) -> LinksLayer:
-    draft = Draft(payloads.timeline)
+    draft = Draft(payloads.timeline, files)
     progress("Linking", 0.0)
     with meanwhile(lambda: kernel_activity(payloads.timeline, inventory)) as activity:
-        unpaired = add_logged(draft, payloads, rules.overrides(payloads))
-        progress("Linking", 0.3)
-        rules.apply(draft, payloads, unpaired.families)
-    # The kernel's nodes claim no Start or Stop, so the spans can be paired beside them.
-    with meanwhile(partial(add_logged_spans, draft, payloads, unpaired)) as spans_added:
-        del unpaired
-        network = None
-        if with_network and network_types(payloads).any():
-            spans_added()
-            network = NetworkLinker(draft, payloads)
-        progress("Linking", 0.5)
-        kernel_columns = _add_kernel(draft, inventory, activity(), network)
-        del activity
+        _add_activities_and_spans(draft, payloads, rules, progress)
+    draft.finish_spans()
+    has_network = with_network and network_types(payloads).any()
+    network = NetworkLinker(draft, payloads) if has_network else None
+    progress("Linking", 0.6)
+    kernel_columns = _add_kernel(draft, inventory, activity(), network)
+    del activity  # It holds a context for every event.
     progress("Linking", 0.7)
-    layer = draft.finish(kernel_columns, files)
+    layer = draft.finish(kernel_columns)
+    with meanwhile(partial(draft.finish_links, layer)):
+        layer = name_activities(layer, payloads)
     if network:
         network.keep_connections_apart(layer.links)
-    layer = name_activities(layer, payloads)
     progress("Linking", 0.9)
     return layer
+
+
+def _add_activities_and_spans(draft: Draft, payloads: Payloads, rules: RuleSet, progress: Progress) -> None:
+    unpaired = add_logged(draft, payloads, rules.overrides(payloads))
+    progress("Linking", 0.3)
+    rules.apply(draft, payloads, unpaired.families)
+    add_logged_spans(draft, payloads, unpaired)
 
 
 def _add_kernel(

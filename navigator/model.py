@@ -12,9 +12,10 @@ from weakref import WeakSet
 from decoders.base.arrays import Array
 from decoders.base.errors import UsageError
 from decoders.base.problems import Problem
-from decoders.base.workers import apply_thread_limit, meanwhile, release_memory
+from decoders.base.workers import apply_thread_limit, meanwhile
 from decoders.schemas.folders import schema_files
 from navigator.base.config import load_config
+from navigator.base.heap import release_memory
 from navigator.base.ownership import Owner
 from navigator.base.progress import Progress, silent
 from navigator.base.wildcards import expand
@@ -99,6 +100,7 @@ class Model(System):
         else:
             if timeline is None:
                 timeline = Timeline([open_file(source, progress) for source in inputs.sources])
+                release_memory()
             payloads = Payloads(timeline, catalog_of(timeline, inputs.schema_files, inputs.symbols))
             inventory = Inventory(payloads)
             super().__init__(timeline, payloads, inventory, Addresses(inventory, inputs.symbols))

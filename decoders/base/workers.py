@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import os
 import sys
 import threading
@@ -113,9 +112,3 @@ def meanwhile(job: Callable[[], R]) -> Iterator[Callable[[], R]]:
         future = pool.submit(job)
         yield future.result
         future.result()
-
-
-def release_memory() -> None:
-    """Gives back what threads have freed. glibc would keep hundreds of megabytes of it for their next job."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)

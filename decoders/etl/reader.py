@@ -16,7 +16,7 @@ from decoders.etl.copies import Copies
 from decoders.etl.layout import BUFFER_HEADER_SIZE
 from decoders.etl.xpress import expand_pieces
 
-CHUNK_BYTES = 4 << 20
+_CHUNK_BYTES = 4 << 20
 _CACHE_BYTES = 48 << 20
 _PLAIN_PYTHON_BYTES = 1 << 20
 
@@ -39,9 +39,9 @@ class Chunk:
         return np.where(self.lengths > 0, np.add.reduceat(self.data.view(np.int64), bounds)[::2], 0)
 
 
-def chunked(filled: Array) -> list[slice]:
-    """Cuts a run of buffers with these lengths into slices of about CHUNK_BYTES."""
-    cuts = np.flatnonzero(np.diff((np.cumsum(filled) - filled) // CHUNK_BYTES)) + 1
+def chunked(filled: Array, size: int) -> list[slice]:
+    """Cuts a run of buffers with these lengths into slices of about so many bytes."""
+    cuts = np.flatnonzero(np.diff((np.cumsum(filled) - filled) // size)) + 1
     bounds = [0, *cuts.tolist(), len(filled)]
     return [slice(bounds[i], bounds[i + 1]) for i in range(len(bounds) - 1) if len(filled)]
 
@@ -144,7 +144,7 @@ class RecordReader:
             shift = np.repeat(chunk.starts - self._starts[numbers], counts[numbers])
             return span, chunk.data, positions[span].astype(np.int64) + shift
 
-        parts = chunked(filled)
+        parts = chunked(filled, _CHUNK_BYTES)
         # A worker reads for itself, so that the bytes are in its own processor's cache.
         yield from in_parallel(read, parts) if len(parts) > 1 and not on_worker() else map(read, parts)
 

@@ -39,9 +39,11 @@ from decoders.etl.time_order import Run, WaitingRuns, merged
 MAX_EVENTS = 2**31 - 1
 
 _CHUNKS_TO_ESTIMATE = 16
-_STRETCH_ROWS = 1 << 16
-_FEW_CHUNKS = 8
-"""These are all scanned before any is written, which needs no guess at their times."""
+_LEAST_CHUNK_BYTES, _MOST_CHUNK_BYTES = 2 << 20, 8 << 20
+"""Small chunks share a small file out among the threads, and large ones spare the GIL."""
+_STRETCH_ROWS = 1 << 17
+_FEW_BYTES = 32 << 20
+"""So many are all scanned before any is written, which needs no guess at their times."""
 
 
 def scan_file(
@@ -77,8 +79,9 @@ def scan_buffers(
     new_column: Callable[[], GrowingColumn] = MemoryColumn,
 ) -> Scan | None:
     """Of BUFFER rows whose `start`s follow each other. It sets their checksums. None for no events."""
-    parts = chunked(buffers["filled"])
-    if len(parts) > _FEW_CHUNKS:
+    total = int(buffers["filled"].sum())
+    parts = chunked(buffers["filled"], min(max(total // 32, _LEAST_CHUNK_BYTES), _MOST_CHUNK_BYTES))
+    if total > _FEW_BYTES:
         earliest = first_times(path, header, buffers, parts, copies)
     else:
         earliest = np.full(len(parts), -NO_TIME - 1)

@@ -33,7 +33,7 @@ def name_activities(layer: LinksLayer, payloads: Payloads) -> LinksLayer:
     first = layer.nodes.first
     members = cache(lambda: members_of(layer.node_of, layer.further_members, len(first)))
     is_logged, own_span = layer.nodes.kind == kinds.ACTIVITY, own_spans(layer)
-    span_name, span_names = layer.spans.name.copy(), _Numbers(layer.span_names)
+    span_name, span_names = layer.spans.name.astype(np.int32), _Numbers(layer.span_names)
     node_name = np.where(is_logged, take(span_name, own_span), -1)
 
     def with_events(nodes: Array) -> Array:

@@ -109,6 +109,12 @@ def find_contexts(timeline: Timeline) -> Contexts:
     return Contexts(context, entry_ns, parent, run_switches, run_ends)
 
 
+def context_nodes(context: Array, rows: Array, first_call: int) -> Array:
+    """The node that each of these events ran in, or -1. `first_call` is the first of the kernel's nodes."""
+    found = take(context, rows)
+    return np.where(found < 0, found, found + first_call)
+
+
 def _break_ties(timeline: Timeline, context: Array, run_of: Array) -> None:
     """Between files, events of one tick are ordered by the command line, which must not decide what they ran
     in. An event at a call's exit is inside it, and one at a context switch goes with its thread."""

@@ -56,14 +56,14 @@ def find_returns(links: LinkTable, seen: Array, node_ids: Array, ids: Array, fir
     The kernel's links point forward in time and never from a logged node. So they are part of a cycle only
     where a socket wakes a thread.
     """
-    logged = links.source < first_kernel_node
-    source, target = links.source[logged], links.target[logged]
+    logged = np.flatnonzero(links.source < first_kernel_node)
+    source, target = (ends.take(logged).astype(np.intp) for ends in (links.source, links.target))
     # A link on a cycle leaves a node that has a cause, and enters one that has an effect.
     has_cause, has_effect = np.zeros((2, len(seen)), np.bool_)
     has_cause[target] = has_effect[source] = True
     between = np.flatnonzero(has_cause[source] & has_effect[target])
     suspects = between[seen[target[between]] <= seen[source[between]]]
-    roots = np.r_[target[suspects], target[target >= first_kernel_node]]
+    roots = np.r_[target[suspects], target[target >= first_kernel_node]].astype(np.int32)
     if not len(roots):
         return np.zeros(0, np.int64)
 

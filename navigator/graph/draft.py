@@ -12,7 +12,6 @@ from numpy.typing import DTypeLike
 from decoders.base.arrays import Array, blocks, narrow
 from decoders.base.ordering import merge_ordered
 from decoders.base.tables import Table, array_record, concatenated, rows_of
-from decoders.base.workers import meanwhile
 from navigator.graph import kinds
 from navigator.graph.cycles import find_returns
 from navigator.graph.layer import (
@@ -41,8 +40,10 @@ class _NewNodes:
 
 
 class Draft:
-    def __init__(self, timeline: Timeline) -> None:
-        self.timeline = timeline
+    """What is finished goes to `files`, which keeps it out of memory while the rest is built."""
+
+    def __init__(self, timeline: Timeline, files: ColumnFiles) -> None:
+        self.timeline, self._files = timeline, files
         self.node_count = 0
         self.node_of = _NO_ROWS
         """Each event's node: the first that claimed it. The logged activities set it, and come first."""
@@ -131,29 +132,40 @@ class Draft:
     ) -> None:
         """`start` and `stop` are rows, or -1 for a missing half. `node` is -1 for a span of no activity."""
         column = partial(_column, len(start))
+
+        def small(numbers: Array | int) -> Array:
+            return np.broadcast_to(narrow(np.asarray(numbers)), len(start))
+
         self._spans.append(
             SpanTable(
-                column(start), column(stop), column(status, np.uint8), column(name), column(node), column(way)
+                column(start), column(stop), column(status, np.uint8), small(name), column(node), small(way)
             )
         )
 
-    def finish(self, kernel_nodes: KernelNodeColumns, files: ColumnFiles) -> LinksLayer:
-        """The nodes have no given names yet. The links' flags can still be changed."""
-        self.node_of, nodes = files.stored(self.node_of), _drain(self._nodes)
-        links = _merged(self._links, lambda links: links.row, files)
-        links = replace(links, flags=links.flags.copy())
-        spans = _merged(self._spans, lambda spans: spans.first_rows, files)
+    def finish_spans(self) -> None:
+        """No span may be added after this."""
+        self._spans = [self._merged(self._spans, lambda spans: spans.first_rows)]
 
-        def extend_activities() -> None:
-            """An activity ends at its last own event or incoming link."""
-            last = nodes.last.copy()
-            for block in blocks(len(links.row)):
-                np.maximum.at(last, links.target[block], links.row[block])
-            nodes.last[: kernel_nodes.first_call] = last[: kernel_nodes.first_call]
+    def finish_members(self) -> None:
+        """No event may be given to a node after this."""
+        self.node_of = self._files.stored(self.node_of)
 
-        with meanwhile(extend_activities):
-            returns = find_returns(links, nodes.seen, nodes.id, self.timeline.ids, kernel_nodes.first_call)
-        links.flags[returns] |= kinds.RETURN
+    def _merged(self, parts: list[Table], key: Callable[[Table], Array]) -> Table:
+        """Joins the parts in the order of their keys, and frees them. Most are in that order already."""
+        keys = list(map(key, parts))
+        for number, own in enumerate(keys):
+            if (own[1:] < own[:-1]).any():
+                order = np.argsort(own, kind="stable")
+                parts[number], keys[number] = rows_of(parts[number], order), own[order]
+        table = merge_ordered(parts, keys, self._files.new_column)
+        parts.clear()
+        return table
+
+    def finish(self, kernel_nodes: KernelNodeColumns) -> LinksLayer:
+        """After the other two. The layer still needs `finish_links`, and given names for its nodes."""
+        links, [spans] = self._merged(self._links, lambda links: links.row), self._spans
+        links, nodes = replace(links, flags=links.flags.copy()), _drain(self._nodes)
+        self._seen = nodes.seen
         unnamed = np.zeros(self.node_count, np.uint8)
         return LinksLayer(
             nodes=NodeTable(
@@ -165,7 +177,7 @@ class Draft:
             further_members=_drain(self._further_members),
             links=links,
             related_is_cause=self.related_is_cause,
-            spans=replace(spans, way=narrow(spans.way)),
+            spans=spans,
             span_names=list(self._span_names),
             span_ways=list(self._span_ways),
             repeat_rows=self.repeat_rows,
@@ -177,6 +189,15 @@ class Draft:
             notes=self.notes,
         )
 
+    def finish_links(self, layer: LinksLayer) -> None:
+        """Flags the returns, and makes each activity end at its last own event or incoming link."""
+        links, nodes, first_call = layer.links, layer.nodes, layer.kernel_nodes.first_call
+        links.flags[find_returns(links, self._seen, nodes.id, self.timeline.ids, first_call)] |= kinds.RETURN
+        kernel_ends = nodes.last[first_call:].copy()
+        for block in blocks(len(links.row)):
+            np.maximum.at(nodes.last, links.target[block], links.row[block])
+        nodes.last[first_call:] = kernel_ends
+
 
 def _column(count: int, values: Array | int, dtype: DTypeLike = np.int32) -> Array:
     return np.broadcast_to(np.asarray(values, dtype), count)
@@ -185,17 +206,5 @@ def _column(count: int, values: Array | int, dtype: DTypeLike = np.int32) -> Arr
 def _drain(parts: list[Table]) -> Table:
     """Joins the parts and frees them."""
     table = concatenated(parts)
-    parts.clear()
-    return table
-
-
-def _merged(parts: list[Table], key: Callable[[Table], Array], files: ColumnFiles) -> Table:
-    """Joins the parts in the order of their keys, and frees them. Most are in that order already."""
-    keys = list(map(key, parts))
-    for number, own in enumerate(keys):
-        if (own[1:] < own[:-1]).any():
-            order = np.argsort(own, kind="stable")
-            parts[number], keys[number] = rows_of(parts[number], order), own[order]
-    table = merge_ordered(parts, keys, files.new_column)
     parts.clear()
     return table

@@ -11,7 +11,7 @@ from decoders.base.arrays import Array, distinct, find, ranges, take
 from decoders.base.workers import together
 from navigator.base.ownership import Owner
 from navigator.graph import kinds
-from navigator.graph.contexts import ContextLayer, find_contexts
+from navigator.graph.contexts import ContextLayer, context_nodes, find_contexts
 from navigator.graph.layer import LinksLayer
 from navigator.graph.lists import Incoming, Members, NodeLists, Outgoing, bucket, members_of
 from navigator.graph.spans.own import own_spans
@@ -231,9 +231,7 @@ class Graph(Owner):
 
     def context(self, rows: Array) -> Array:
         """The innermost ISR, DPC or thread run around each event, or -1."""
-        found = take(self._contexts(), rows)
-        found[found >= 0] += self.calls.start
-        return found
+        return context_nodes(self._contexts(), rows, self.calls.start)
 
     def node_at(self, row: int) -> int:
         """An event's activity; failing that, what it ran in; failing that, -1."""

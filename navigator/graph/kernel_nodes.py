@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from decoders.base.arrays import Array, take
-from decoders.base.jit import kernel
 from decoders.base.tables import rows_of
 from decoders.etl.roles import Role
 from navigator.graph import kinds
-from navigator.graph.contexts import Contexts, find_contexts
+from navigator.graph.contexts import Contexts, context_nodes, find_contexts
 from navigator.graph.draft import Draft
 from navigator.graph.layer import KernelNodeColumns
 from navigator.index.timeline import Timeline
@@ -49,11 +48,13 @@ class KernelNodes(NamedTuple):
     calls: Calls
     runs: Runs
     node_of: Array
-    context: Array
-    """By event: the innermost call or run around it, or -1."""
-    entered: Array
-    """The events at which an activity is first seen in a context, since it was in another."""
+    contexts: Array
+    """As in the layer of contexts."""
     stored: KernelNodeColumns
+
+    def context(self, rows: Array) -> Array:
+        """The innermost call or run around each event, or -1."""
+        return context_nodes(self.contexts, rows, self.calls.first_node)
 
 
 class KernelActivity(NamedTuple):
@@ -74,22 +75,6 @@ def kernel_activity(timeline: Timeline, inventory: Inventory) -> KernelActivity:
     return KernelActivity(contexts, role, routine, image)
 
 
-@kernel
-def _enter(first_call: int, node_of: Array, context: Array, last_context: Array, entered: Array) -> int:
-    """Makes each context a node's number, and lists in `entered` the events at which an activity enters one.
-    `last_context` is by activity."""
-    count = 0
-    for row in range(len(context)):
-        if context[row] >= 0:
-            node, context[row] = node_of[row], context[row] + first_call
-            if node >= 0:
-                # Whether it enters cannot be predicted, so this does without a branch.
-                entered[count] = row
-                count += 1 if last_context[node] != context[row] else 0
-                last_context[node] = context[row]
-    return count
-
-
 def add_kernel_nodes(draft: Draft, inventory: Inventory, activity: KernelActivity) -> KernelNodes:
     """Must follow all other nodes: it looks at the activities that are there, and ends the numbering."""
     timeline, (contexts, role, routine, image) = draft.timeline, activity
@@ -97,12 +82,9 @@ def add_kernel_nodes(draft: Draft, inventory: Inventory, activity: KernelActivit
     call_rows, run_rows = logged.rows, switches.rows[contexts.run_switches]
     first_call = draft.add_nodes(np.where(role == Role.ISR, kinds.ISR, kinds.DPC), call_rows, call_rows)
     first_run = draft.add_nodes(kinds.RUN, run_rows, contexts.run_ends)
-    entered = np.empty(len(context), np.int32)
-    if len(context):
-        last_context = np.full(first_call, -1, np.int32)
-        entered = entered[: _enter(first_call, draft.node_of, context, last_context, entered)]
     draft.add_members(call_rows, np.arange(first_call, first_run, dtype=np.int32))
     draft.add_members(run_rows, np.arange(first_run, draft.node_count, dtype=np.int32))
+    draft.finish_members()
 
     entry_ns, exit_ns, parent = contexts.entry_ns, timeline.time_ns.take(call_rows), contexts.parent
     exclusive_ns = exit_ns - entry_ns
@@ -111,10 +93,9 @@ def add_kernel_nodes(draft: Draft, inventory: Inventory, activity: KernelActivit
         timeline,
         inventory,
         Calls(first_call, call_rows, role, entry_ns, exit_ns, logged.routine, logged.claimed != 0, image),
-        Runs(first_run, run_rows, switches.new_tid[contexts.run_switches].astype(np.int64)),
+        Runs(first_run, run_rows, switches.new_tid[contexts.run_switches]),
         draft.node_of,
         context,
-        entered,
         KernelNodeColumns(first_call, first_run, entry_ns, np.maximum(exclusive_ns, 0), routine, image),
     )
 

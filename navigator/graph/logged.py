@@ -63,7 +63,7 @@ def add_logged(draft: Draft, payloads: Payloads, overrides: Overrides) -> Unpair
     )
     repeats = find_repeats(payloads, families)
     draft.repeat_rows, draft.repeat_originals = repeats.rows, repeats.originals
-    unpaired = Unpaired(families, Halves(rows, family, is_start, found.node_of.take(rows)), closers)
+    unpaired = Unpaired(families, Halves(rows, family, is_start, found.node_of[rows]), closers)
     add_related_links(draft, ids, found, opcode, sort, overrides)
     return unpaired
 

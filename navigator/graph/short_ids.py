@@ -20,6 +20,7 @@ from navigator.index.store import Layer
 from navigator.index.timeline import Timeline
 
 _MIN_DIGITS, _ALL_DIGITS = 3, 8
+_CHUNK_BYTES = 4 << 20
 
 
 @array_record
@@ -55,7 +56,7 @@ def _ranks(timeline: Timeline, groups: Array) -> Array:
     file_starts = np.cumsum([0, *(own["start"][-1] + own["filled"][-1] for own in buffers)])
     chunk_starts = np.concatenate(
         [
-            start + own["start"][[part.start for part in chunked(own["filled"])]]
+            start + own["start"][[part.start for part in chunked(own["filled"], _CHUNK_BYTES)]]
             for start, own in zip(file_starts, buffers, strict=False)
         ]
     )

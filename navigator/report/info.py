@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from decoders.base.arrays import counts_of
 from decoders.schemas.values import filetime_text
-from navigator.base.progress import Progress, silent
+from navigator.base.progress import Progress, beside, silent
 from navigator.graph import kinds
 from navigator.index.coverage import cpu_coverage
 from navigator.model import Model
@@ -23,10 +25,12 @@ def info(model: Model, progress: Progress = silent) -> dict[str, Any]:
 
     The first call on a trace reads every payload that could be faulty; the result is kept with the index.
     """
-    timeline, graph = model.timeline, model.graph
-    audited = audit(model, progress)
+    # Linking keeps about one core busy, so the audit runs beside it.
+    with beside(partial(audit, model), progress) as result:
+        timeline, graph = model.timeline, model.graph
+    audited = result()
     providers = _providers(model, audited)
-    by_kind = np.bincount(graph.link_kind(slice(None)), minlength=len(kinds.LINK_KINDS)).tolist()
+    by_kind = counts_of(len(graph.flags), graph.link_kind, len(kinds.LINK_KINDS)).tolist()
     return {
         "events": len(timeline),
         "cpus": int(timeline.lane_starts[-1]),

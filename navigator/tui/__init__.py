@@ -17,10 +17,8 @@ def run(inputs: Inputs, *, filter_text: str = "", ascii_only: bool = False, foll
     from navigator.base.printable import printable
     from navigator.tui.app import NavigatorApp
     from navigator.tui.background import leave_if_busy
-    from navigator.tui.heap import share_one_heap
     from navigator.tui.terminal import speaks_utf8
 
-    share_one_heap()
     ascii_only = ascii_only or not speaks_utf8()
     app = NavigatorApp(inputs, filter_text=filter_text, ascii_only=ascii_only, follow=follow)
     sys.setswitchinterval(_SWITCH_INTERVAL_S)

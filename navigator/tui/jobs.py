@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
-from decoders.base.workers import release_memory
+from navigator.base.heap import release_memory
 from navigator.base.progress import Cancelled, Progress
 from navigator.tui.background import in_background
 

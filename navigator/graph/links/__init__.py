@@ -26,7 +26,7 @@ class Links(NamedTuple):
 
 def add_kernel_links(draft: Draft, nodes: KernelNodes) -> dict[str, list[Links]]:
     """Returns them too, by kind."""
-    if not len(nodes.context):
+    if not len(nodes.contexts):
         return {}
     modules = [import_module(f"{__name__}.{name.replace('-', '_')}") for name in kinds.KERNEL_LINK_KINDS]
     results = in_parallel(lambda module: list(module.find(nodes)), modules)

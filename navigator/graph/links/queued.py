@@ -45,7 +45,7 @@ def _by_key(nodes: KernelNodes) -> tuple[Links, Array]:
     # If the DPC's own record was lost, the next one is somebody else's.
     dpc[calls.called[dpc] != queue.routine[executed]] = -1
     explained[dpc[dpc >= 0]] = True
-    source, target = nodes.context[rows], calls.first_node + dpc
+    source, target = nodes.context(rows), calls.first_node + dpc
     known = (dpc >= 0) & (source >= 0) & (timeline.time_ns[rows] <= calls.entry_ns[dpc]) & (source != target)
     return Links(source[known], target[known], rows[known]), explained
 

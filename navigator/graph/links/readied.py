@@ -22,7 +22,7 @@ def find(nodes: KernelNodes) -> Iterator[Links]:
     threads = Interner().add(np.r_[readies.tid, runs.tid][order], timeline.machine(rows[order]) + 1)
     asks = order < len(ready_rows)
     run = take(order, next_of_kind(threads, asks)[asks]) - len(ready_rows)
-    source = nodes.context[ready_rows]
+    source = nodes.context(ready_rows)
     # With the flag a DPC did it, even if the trace lacks that DPC: the thread was only interrupted.
     known = (run >= 0) & (source >= 0) & ~(readies.from_dpc & (source >= runs.first_node))
     yield Links(source[known], runs.first_node + run[known], ready_rows[known])

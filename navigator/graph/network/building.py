@@ -114,11 +114,11 @@ class NetworkLinker:
     def add_kernel_links(self, nodes: KernelNodes, found: Mapping[str, Sequence[Links]]) -> None:
         """`found` has the kernel's own links, by kind."""
         draft, rows = self._draft, np.concatenate(self._step_rows)
-        if not len(nodes.context) or not len(rows):
+        if not len(nodes.contexts) or not len(rows):
             return
         # The kernel's links lead only to an event's first node, which is that of its activity ID.
         steps = self._first_step + np.arange(len(rows))
-        is_second = (draft.node_of[rows] != steps) & (nodes.context[rows] >= 0)
+        is_second = (draft.node_of[rows] != steps) & (nodes.context(rows) >= 0)
         draft.add_links(*links_to(nodes, rows[is_second], steps[is_second])[:3], kinds.RAN_IN)
         for readied in found["readied"]:
             self._add_wakes(nodes, readied)
@@ -141,7 +141,7 @@ class NetworkLinker:
     def _add_wakes(self, nodes: KernelNodes, readied: Links) -> None:
         """A receive that completes in a DPC wakes the thread that this DPC readies next."""
         timeline, (rows, receives) = nodes.timeline, self._receives
-        context = nodes.context[rows]
+        context = nodes.context(rows)
         in_call = (context >= nodes.calls.first_node) & (context < nodes.runs.first_node)
         rows, receives, context = rows[in_call], receives[in_call], context[in_call]
         wakes = np.flatnonzero(np.isin(readied.source, context))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from decoders.base.arrays import Array, find, groups, take
+from decoders.base.arrays import Array, blocks, find, groups, take
 from decoders.base.intern import Interner
 from navigator.graph import kinds
 from navigator.graph.draft import Draft
@@ -37,28 +37,18 @@ class Halves:
 
 
 class Pairer:
-    """`partner` and `way` are by half."""
+    """`partner` and `way` are by half. `pair_by_id` comes first."""
 
     def __init__(self, draft: Draft, payloads: Payloads, families: Families, halves: Halves) -> None:
         self._draft, self._payloads, self._families, self._halves = draft, payloads, families, halves
-        self.partner = np.full(len(halves.rows), -1, np.int32)
+        self.partner: Array
         self.way = np.full(len(halves.rows), draft.span_way(_BY_ID, exact=True), np.int32)
         self._misleading_ids = np.zeros(families.count, np.bool_)
         """By family: whether its activity IDs joined halves of different operations."""
 
     def pair_by_id(self) -> None:
         halves = self._halves
-        # Most nodes have one family, whose slot is the node itself. Only the rest need a table.
-        nodes = int(halves.node.max(initial=0)) + 1
-        usual = np.zeros(nodes + 1, np.int32)
-        usual[halves.node] = halves.family
-        slots, rest = (
-            halves.node.copy(),
-            np.flatnonzero((halves.node >= 0) & (usual[halves.node] != halves.family)),
-        )
-        slots[rest] = nodes + Interner().add(halves.node[rest], halves.family[rest] + 1)
-        bare = np.flatnonzero(halves.node < 0)
-        slots[bare] = slots.max(initial=0) + 1 + np.arange(len(bare))
+        slots = _slots_by_id(halves)
         self.partner, overlaps = find_partners(slots, halves.is_start)
         if overlaps.any():
             self._pair_overlapping(slots, np.flatnonzero(np.isin(slots, slots[overlaps], kind="table")))
@@ -233,6 +223,23 @@ class Pairer:
         return dict(
             zip(pools, np.split(read_values(self._payloads, rows, wanted), ends, axis=1), strict=False)
         )
+
+
+def _slots_by_id(halves: Halves) -> Array:
+    """Equal for the halves of one node and one family. A half with no node has a slot of its own."""
+    # Most nodes have one family, whose slot is the node itself. Only the rest need a table.
+    nodes = int(halves.node.max(initial=0)) + 1
+    usual, parts = np.zeros(nodes + 1, np.int32), blocks(len(halves.node))
+    for block in parts:
+        usual[halves.node[block].astype(np.intp)] = halves.family[block]
+    is_unusual = np.concatenate([usual.take(halves.node[block]) != halves.family[block] for block in parts])
+    rest, bare = np.flatnonzero(is_unusual & (halves.node >= 0)), np.flatnonzero(halves.node < 0)
+    if not len(rest) and not len(bare):
+        return halves.node
+    slots = halves.node.copy()
+    slots[rest] = nodes + Interner().add(halves.node[rest], halves.family[rest] + 1)
+    slots[bare] = slots.max(initial=0) + 1 + np.arange(len(bare))
+    return slots
 
 
 def _first_halves(is_start: Array, at: Array) -> Array:
