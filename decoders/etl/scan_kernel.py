@@ -48,6 +48,12 @@ _MIX2 = 0x2545F4914F6CDD1D
 
 
 @kernel
+def _load(words: Array, at: int) -> int:
+    """An unsigned index spares the test for a negative one."""
+    return words[np.uint64(at)]  # type: ignore[no-any-return]
+
+
+@kernel
 def _number(slots: Array, keys: Array, counts: Array, kind: int, low: int, high: int, row: int) -> int:
     """Numbers the keys of a kind as they first appear. Open addressing: a slot holds its number + 1."""
     mask = slots.shape[1] - 1
@@ -66,10 +72,19 @@ def _number(slots: Array, keys: Array, counts: Array, kind: int, low: int, high:
 
 
 @kernel
+def _id_number(word: Array, at: int, slots: Array, keys: Array, counts: Array, row: int) -> int:
+    """-1 for an ID of zeros, and where `at` is 0 because the record has none."""
+    if not at:
+        return -1
+    low, high = _load(word, at), _load(word, at + 8)
+    return _number(slots, keys, counts, IDS, low, high, row) if low | high else -1
+
+
+@kernel
 def _message_header(word: Array, at: int, end: int, ticks: int) -> tuple[int, int, int, int, int]:
     """Of a WPP record: where its payload starts, past `end` if the header does not fit, and then its time,
     its thread and its type's key. `ticks` stands in for a time that it lacks."""
-    first = word[at]
+    first = _load(word, at)
     flags = (first >> 48) & 0xFFFF
     at += layout.MESSAGE_HEADER_SIZE + (4 if flags & layout.TRACE_MESSAGE_SEQUENCE else 0)
     source_at = at
@@ -85,13 +100,13 @@ def _message_header(word: Array, at: int, end: int, ticks: int) -> tuple[int, in
     if at > end:
         return at, ticks, thread, low, high
     if flags & layout.TRACE_MESSAGE_GUID:
-        low, high = word[source_at], word[source_at + 8]
+        low, high = _load(word, source_at), _load(word, source_at + 8)
     elif flags & layout.TRACE_MESSAGE_COMPONENTID:
-        low = word[source_at] & 0xFFFFFFFF
+        low = _load(word, source_at) & 0xFFFFFFFF
     if thread_at > time_at:
-        ticks = word[time_at]
+        ticks = _load(word, time_at)
     if at > thread_at:
-        thread = word[thread_at]
+        thread = _load(word, thread_at)
     return at, ticks, thread, low ^ ((first >> 24) * MIX), high ^ ((first >> 24) * _MIX2)
 
 
@@ -109,7 +124,7 @@ def _keep_fields(
         offset += payload if offset >= 0 else end
         if offset < payload or offset + width > end:
             continue
-        value = word[offset] if width == 8 else word[offset] & ((1 << 8 * width) - 1)
+        value = _load(word, offset) if width == 8 else _load(word, offset) & ((1 << 8 * width) - 1)
         shift = 32 if to == TO_PID else 0
         if to >= 0:
             kept[row, to >> 3] |= value << 8 * (to & 7)
@@ -124,7 +139,7 @@ def _extended_items(word: Array, at: int, end: int, low: int, high: int) -> tupl
     and whether they are all sound."""
     related_at, more = 0, True
     while more:
-        item = word[at]
+        item = _load(word, at)
         item_size, item_type, data_size = item & 0xFFFF, (item >> 16) & 0xFFFF, (item >> 48) & 0xFFFF
         data = at + layout.ITEM_HEADER_SIZE
         if item_size < layout.ITEM_HEADER_SIZE + data_size or at + item_size > end:
@@ -134,7 +149,7 @@ def _extended_items(word: Array, at: int, end: int, low: int, high: int) -> tupl
         elif item_type in (layout.EXT_TRACELOGGING_SCHEMA, layout.EXT_PROVIDER_TRAITS):
             high += item_type << 16 | data_size
             for done in range(0, data_size, 8):
-                value = word[data + done]
+                value = _load(word, data + done)
                 if data_size - done < 8:
                     value &= (1 << 8 * (data_size - done)) - 1
                 low = (low ^ (low >> 32) ^ value) * MIX
@@ -175,7 +190,7 @@ def scan_records(
         report[buffer, CHECKSUM] = aligned[start >> 3 : (stop + 7) >> 3].sum()
         first_row, first_kept, lost = n, kept_count, False
         while at + 8 <= stop:
-            first = word[at]
+            first = _load(word, at)
             if first & layout.PADDING == layout.PADDING:
                 at += 8
                 continue
@@ -190,9 +205,9 @@ def scan_records(
             elif family == 0:
                 payload, ticks, thread, low, high = _message_header(word, at, end, ticks)
             elif payload == at + layout.PERFINFO_HEADER_SIZE and payload <= end:
-                ticks = word[at + layout.THREAD]
+                ticks = _load(word, at + layout.THREAD)
             elif payload <= end:
-                ticks, thread = word[at + layout.TIME], word[at + layout.THREAD]
+                ticks, thread = _load(word, at + layout.TIME), _load(word, at + layout.THREAD)
             if family == layout.KERNEL:
                 payload += 8 * (((first >> 8) & 7) + ((first >> 15) & 1))
             timed = family != 0 or ticks != last_ticks
@@ -212,14 +227,17 @@ def scan_records(
                 thread = _keep_fields(word, payload, end, copies, first_copy, kept, kept_count, thread)
             elif family:
                 # Each half is mixed on its own, so that no two descriptors of one provider collide.
-                low, high = word[at + layout.PROVIDER] * MIX, word[at + layout.PROVIDER + 8] * _MIX2
+                low, high = (
+                    _load(word, at + layout.PROVIDER) * MIX,
+                    _load(word, at + layout.PROVIDER + 8) * _MIX2,
+                )
                 if family == layout.CLASSIC:
                     low ^= first >> 16
                 else:
                     flags, activity_at = first >> 32, at + layout.ACTIVITY
-                    low ^= word[at + layout.DESCRIPTOR]
+                    low ^= _load(word, at + layout.DESCRIPTOR)
                     high += (header_type << 8 | flags & layout.EVENT_HEADER_FLAG_STRING_ONLY) * MIX
-                    high ^= word[at + layout.KEYWORD]
+                    high ^= _load(word, at + layout.KEYWORD)
                     if flags & layout.EVENT_HEADER_FLAG_EXTENDED_INFO:
                         payload, low, high, related_at, sound = _extended_items(word, payload, end, low, high)
                         report[buffer, BAD_ITEMS] += 0 if sound else 1
@@ -229,17 +247,11 @@ def scan_records(
             row = rows[n]
             row["position"], row["size"], row["payload_at"] = at + to_position, end - at, payload - at
             row["cpu"], row["table"], row["kept"] = cpu, table, kept_count
-            row["activity"] = row["related"] = -1
-            row["type"] = _number(
-                slots, keys, counts, TYPES, low, high if low else high | 1, n
-            )  # Zero is no key.
+            high = high if low else high | 1  # The file's table of types takes no key of zero.
+            row["type"] = _number(slots, keys, counts, TYPES, low, high, n)
             row["thread"] = _number(slots, keys, counts, THREADS, thread, 0, n)
-            if activity_at and word[activity_at] | word[activity_at + 8]:
-                low, high = word[activity_at], word[activity_at + 8]
-                row["activity"] = _number(slots, keys, counts, IDS, low, high, n)
-            if related_at and word[related_at] | word[related_at + 8]:
-                low, high = word[related_at], word[related_at + 8]
-                row["related"] = _number(slots, keys, counts, IDS, low, high, n)
+            row["activity"] = _id_number(word, activity_at, slots, keys, counts, n)
+            row["related"] = _id_number(word, related_at, slots, keys, counts, n)
             times[n] = last_ticks = ticks
             n += 1
             kept_count += 1 if table >= 0 else 0

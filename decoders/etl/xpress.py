@@ -7,6 +7,10 @@ import numpy as np
 from decoders.base.arrays import Array, words_at_every_byte
 from decoders.base.jit import kernel
 
+# By the length of a pattern: what multiplies it into a word full of it, and the bytes of its whole copies.
+_REPEATS = np.array([0, *(sum(1 << 8 * at for at in range(0, 8, size)) for size in range(1, 8))], np.int64)
+_WHOLE_REPEATS = np.array([0, *(8 - 8 % size for size in range(1, 8))], np.int64)
+
 
 def expand_pieces(source: Array, pieces: Array, target: Array, *, compiled: bool) -> Array:
     """Expands pieces of `source` into `target`, and returns how many bytes each gave.
@@ -80,24 +84,35 @@ def _expand_all(source: Array, pieces: Array, target: Array, lengths: Array) -> 
 
 
 @kernel
+def _load(words: Array, at: int) -> int:
+    """An unsigned index spares the test for a negative one, which is a fifth of the time."""
+    return words[np.uint64(at)]  # type: ignore[no-any-return]
+
+
+@kernel
+def _store(words: Array, at: int, word: int) -> None:
+    words[np.uint64(at)] = word
+
+
+@kernel
 def _expand(source: Array, at: int, stop: int, target: Array, start: int, limit: int) -> int:
     """From `source[at:stop]` into `target[start:limit]`. Returns where the result ends."""
     out, flags, flag_count = start, 0, 0
     spare_nibble = -1
     while out < limit and at < stop:
         if flag_count == 0:
-            flags, flag_count = source[at], 32
+            flags, flag_count = _load(source, at), 32
             at += 4
             continue
         flag_count -= 1
-        word = source[at]
+        word = _load(source, at)
         if not (flags >> flag_count) & 1:
             run = 1
             while run < 8 and flag_count > 0 and not (flags >> (flag_count - 1)) & 1:
                 run += 1
                 flag_count -= 1
             run = min(run, stop - at, limit - out)
-            target[out] = word
+            _store(target, out, word)
             at += run
             out += run
             continue
@@ -111,7 +126,7 @@ def _expand(source: Array, at: int, stop: int, target: Array, start: int, limit:
                 nibble, spare_nibble = spare_nibble, -1
             length += nibble
             if nibble == 15:
-                word = source[at]
+                word = _load(source, at)
                 length += word & 0xFF
                 at += 1
                 if length == 22 + 255:
@@ -123,9 +138,14 @@ def _expand(source: Array, at: int, stop: int, target: Array, start: int, limit:
         if at > stop or distance > out - start:
             break
         end = min(out + length + 3, limit)
-        step = min(distance, 8)
+        if distance < 8:
+            # Copied from itself a few bytes back, each load would wait for the store before it.
+            pattern = (_load(target, out - distance) & ((1 << 8 * distance) - 1)) * _REPEATS[distance]
+            while out < end:
+                _store(target, out, pattern)
+                out += _WHOLE_REPEATS[distance]
         while out < end:
-            target[out] = target[out - distance]
-            out += step
+            _store(target, out, _load(target, out - distance))
+            out += 8
         out = end
     return out

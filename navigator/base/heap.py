@@ -1,4 +1,4 @@
-"""Keeps glibc from holding on to hundreds of megabytes that threads have freed. Other systems need no help."""
+"""Keeps glibc from holding on to hundreds of megabytes that threads have freed."""
 
 from __future__ import annotations
 

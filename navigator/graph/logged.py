@@ -29,13 +29,11 @@ def add_logged(draft: Draft, payloads: Payloads, overrides: Overrides) -> Unpair
 
     def find_halves() -> tuple[Array, Array, Array]:
         is_half, is_start = np.isin(opcode, (kinds.START, kinds.STOP)), opcode == kinds.START
-        parts = []
+        family_of, parts = families.family.astype(families.small_type), []
         for block in blocks(len(timeline)):
             at = np.flatnonzero(is_among(timeline.type[block], is_half))
             types = timeline.type[block].take(at).astype(np.intp)
-            parts.append(
-                ((at + block.start).astype(np.int32), families.family.take(types), is_start.take(types))
-            )
+            parts.append(((at + block.start).astype(np.int32), family_of.take(types), is_start.take(types)))
         rows, family, starts = map(np.concatenate, zip(*parts, strict=True))
         return rows, family, starts
 
@@ -51,7 +49,11 @@ def add_logged(draft: Draft, payloads: Payloads, overrides: Overrides) -> Unpair
     )
     _restore_ids(found, len(timeline.ids), further_ids)
 
-    first, last = (np.where(own < 0, found.seen, own) for own in (found.first, found.last))
+    is_only_named = found.first < 0
+    first, last = (
+        np.where(is_only_named, found.seen, own) if is_only_named.any() else own
+        for own in (found.first, found.last)
+    )
     draft.add_nodes(kinds.ACTIVITY, first, last, seen=found.seen, ids=found.ids, lifetime=found.lifetime)
     draft.node_of, draft.own_ids = found.node_of, ids.own
     linked = np.flatnonzero((found.closed_opener >= 0) & ~ids.swapped)

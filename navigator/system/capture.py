@@ -37,7 +37,7 @@ def missing_capture(system: System) -> dict[str, str]:
     """For each feature that the trace lacks, a sentence on what adds it."""
     roles = set(np.unique(system.timeline.role_of_type).tolist())
     has = {name for name, feature in _FEATURES.items() if roles.intersection(feature.roles)}
-    if len(system.inventory.images):
+    if system.inventory.has_images:
         has.add("images")
     if "stacks" not in has and has_extended_stacks(system.timeline):
         has.add("stacks")

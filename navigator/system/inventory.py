@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,7 @@ _IMAGE = np.dtype(
         ("module", np.int32),
     ]
 )
+_IMAGE_FIELDS = ("ImageBase", "ImageSize", "FileName")
 _UNLOADED, _MODULE = map(list(_IMAGE.fields or ()).index, ("unloaded", "module"))
 
 
@@ -104,6 +105,12 @@ class Inventory(Owner):
     def modules(self) -> list[str]:
         """File names in lower case."""
         return self._images.modules
+
+    @property
+    def has_images(self) -> bool:
+        """Whether some event describes an image. That needs no reading."""
+        is_record = self._payloads.types_where(partial(_describes, "Image/", _IMAGE_FIELDS))
+        return bool(self.timeline.type_counts[is_record].any())
 
     @property
     def images(self) -> Array:
@@ -228,17 +235,17 @@ class Inventory(Owner):
         return found
 
 
+def _describes(prefix: str, needed: tuple[str, ...], schema: EventSchema) -> bool:
+    is_kernels = schema.is_kernel or schema.provider_name == "KernelTraceControl"
+    return is_kernels and schema.name.startswith(prefix) and all(name in schema.paths for name in needed)
+
+
 def _events(payloads: Payloads, prefix: str, *needed: str) -> list[tuple[int, int, str, dict[str, Any]]]:
     """Row, machine, name less the prefix, and fields of the events that describe something, in time order."""
-
-    def is_wanted(schema: EventSchema) -> bool:
-        is_kernels = schema.is_kernel or schema.provider_name == "KernelTraceControl"
-        return is_kernels and schema.name.startswith(prefix) and all(name in schema.paths for name in needed)
-
     needed_names = set(needed)
     return [
         (row, machine, schema.name.removeprefix(prefix), fields)
-        for row, machine, schema, fields in descriptions(payloads, is_wanted)
+        for row, machine, schema, fields in descriptions(payloads, partial(_describes, prefix, needed))
         if fields.keys() >= needed_names
     ]
 
@@ -298,7 +305,7 @@ def _images(payloads: Payloads) -> ImagesLayer:
     live: dict[tuple[int, ...], int] = {}
     vacated: dict[tuple[int, ...], int] = defaultdict(int)
     module_name = cache(_module_name)
-    for row, machine, what, fields in _events(payloads, "Image/", "ImageBase", "ImageSize", "FileName"):
+    for row, machine, what, fields in _events(payloads, "Image/", *_IMAGE_FIELDS):
         if "ProcessId" not in fields:  # Version 0 names its process only in its header.
             fields = {"ProcessId": int(payloads.timeline.pid[row]), **fields}
         place = (machine, _space(fields), as_integer(fields["ImageBase"]))

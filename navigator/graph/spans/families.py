@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +32,11 @@ class Families:
     @property
     def count(self) -> int:
         return int(self.family.max()) + 1
+
+    @property
+    def small_type(self) -> type[np.signedinteger[Any]]:
+        """For numbers by half, which are many. It has room for a few for each family."""
+        return np.int16 if self.count < 1 << 12 else np.int32
 
     def having(self, opcode: int) -> Array:
         """By family: whether the trace has a type of it with this opcode."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from decoders.base.arrays import Array, narrow, take
+from decoders.base.arrays import Array, take
 from navigator.graph import kinds
 from navigator.graph.draft import Draft
 from navigator.graph.spans.families import Families
@@ -44,7 +44,7 @@ def add_logged_spans(draft: Draft, payloads: Payloads, unpaired: Unpaired) -> No
     pairer.check_fields()
     pairer.pair_the_rest()
     start, stop = span_ends(pairer.partner, halves.is_start)
-    way_of_half = narrow(pairer.way)
+    way_of_half = pairer.way
     del pairer  # This is the peak of memory.
     # No half is missing where a rule paired the event in another way, or where it only stood in for a Stop.
     lone = np.flatnonzero((start < 0) | (stop < 0))
@@ -61,7 +61,7 @@ def add_logged_spans(draft: Draft, payloads: Payloads, unpaired: Unpaired) -> No
     status = np.full(len(start), kinds.OK, np.uint8)
     status[(families.opcode != kinds.STOP)[timeline.type[stop_rows]]] = kinds.LINKED
     status[stop < 0], status[start < 0] = kinds.NO_STOP, kinds.NO_START
-    way = way_of_half[named].astype(np.int32)
+    way = way_of_half[named]
     if (status == kinds.LINKED).any():
         way[status == kinds.LINKED] = draft.span_way("related ID", exact=False)
     node = halves.node[named]

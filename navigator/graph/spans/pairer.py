@@ -42,7 +42,7 @@ class Pairer:
     def __init__(self, draft: Draft, payloads: Payloads, families: Families, halves: Halves) -> None:
         self._draft, self._payloads, self._families, self._halves = draft, payloads, families, halves
         self.partner: Array
-        self.way = np.full(len(halves.rows), draft.span_way(_BY_ID, exact=True), np.int32)
+        self.way = np.full(len(halves.rows), draft.span_way(_BY_ID, exact=True), families.small_type)
         self._misleading_ids = np.zeros(families.count, np.bool_)
         """By family: whether its activity IDs joined halves of different operations."""
 
