@@ -18,6 +18,7 @@ from navigator.tui import registry
 from navigator.tui.actions import Bound
 from navigator.tui.background import in_background
 from navigator.tui.controller import Navigator
+from navigator.tui.early_events import EarlyEvents
 from navigator.tui.frame import Header, Opening, StatusBar
 from navigator.tui.growth_watch import GrowthWatch
 from navigator.tui.keyboard import keys_of
@@ -56,7 +57,9 @@ class NavigatorApp(Navigator, inherit_bindings=False):
         use_ascii(ascii_only)
         self.theme, self.animation_level, self.title = "ansi-dark", "none", "etwnav"
         self.failure: EtwnavError | None = None
-        self._header, self._status, self._opening = Header(self), StatusBar(self), Opening(self)
+        self._early = EarlyEvents(self)
+        self._header, self._status = Header(self), StatusBar(self)
+        self._opening = Opening(self, lambda: self._early.is_available)
 
     def compose(self) -> ComposeResult:
         yield self._header
@@ -77,20 +80,22 @@ class NavigatorApp(Navigator, inherit_bindings=False):
             self.failure = error
             self.exit()
 
-        self.jobs.start(
-            "model",
-            "Opening",
-            lambda progress: self.model_of(self.inputs, progress).link_for_browsing(progress),
-            self._opened,
-            failed=failed,
-            cancelled=self.exit,
-        )
+        def work(progress: Progress) -> Model:
+            model = self.model_of(self.inputs, progress)
+            if not self.follower:
+                self.post(partial(self._early.scanned, model))
+            return model.link_for_browsing(progress)
+
+        self.jobs.start("model", "Opening", work, self._opened, failed=failed, cancelled=self.exit)
 
     def _opened(self, model: Model) -> None:
+        early_row = self._early.end()
         self.adopt(model)
         self.ready, self._opening.display = True, False
         self._growth.look_later()
-        if not (self.first_filter or self.follower):
+        if early_row is not None and not self.first_filter:
+            self.state.move(early_row)
+        elif not (self.first_filter or self.follower):
             self._restore_position()
         elif self.view_name == "overview":
             self.view_name = "events"
@@ -154,6 +159,10 @@ class NavigatorApp(Navigator, inherit_bindings=False):
             return self.follower.models.whole(inputs, progress)
         return super().model_of(inputs, progress)
 
+    def available_actions(self) -> list[tuple[str, list[Bound]]]:
+        early = [("Lists", self._early.actions())] if self._early.pane else []
+        return [*early, *super().available_actions()]
+
     def perform(self, bound: Bound) -> None:
         again = partial(self.keyboard.press, bound.action.keys[0])
         if not (self.follower and self.follower.defers(bound, again)):
@@ -183,7 +192,7 @@ class NavigatorApp(Navigator, inherit_bindings=False):
         self.message, self.prompt = [], None
         if self.follower:
             self.follower.is_stuck = False
-        if event.pane is self.picker:
+        if event.pane is self.picker or not self.ready:
             self.guarded(event.then)
         elif event.pane in self.view.panes:  # Not so if a reload came between the click and this message.
             self.picker.close()
@@ -193,10 +202,12 @@ class NavigatorApp(Navigator, inherit_bindings=False):
     def repaint_frame(self) -> None:
         if self.follower:
             self.follower.check()
+        if not self.ready:
+            self._early.sync()
+            self._opening.display = self._early.pane is None
+            self._opening.repaint()
         self._header.update()
         self._status.update()
-        if not self.ready:
-            self._opening.repaint()
 
 
 def _warm_up() -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import PureWindowsPath
 
@@ -165,6 +165,8 @@ class StatusBar(Part):
             return [nav.picker.status()]
         if nav.jobs.running and nav.ready:
             return [[*_progress(list(nav.jobs.running.values())[-1]), (" Esc ", KEY), ("cancel", "")]]
+        if (opening := nav.jobs.running.get("model")) and nav.view_name == "events":
+            return [spread(_progress(opening), [(" q ", KEY), ("quit ", "")], width)]
         return [self._hints(width)]
 
     def _hints(self, width: int) -> Line:
@@ -198,6 +200,11 @@ class Opening(Part):
 
     DEFAULT_CSS = "Opening { height: 1fr; }"
 
+    def __init__(self, nav: Navigator, has_events: Callable[[], bool]) -> None:
+        """`has_events` says whether the events can be listed already."""
+        super().__init__(nav)
+        self._has_events = has_events
+
     def draw(self, width: int, height: int) -> Sequence[Cell]:
         lines: list[Cell] = []
         sources = self.nav.inputs.sources
@@ -221,4 +228,6 @@ class Opening(Part):
             if job.done is not None:
                 note = "A trace is indexed once. The first run ever also compiles the decoder."
                 lines += [[(f"  {part}", DIM)] for part in wrap(note, width - 4)]
+            if self._has_events():
+                lines += ["", [("  1", KEY), (" lists the events meanwhile.", "")]]
         return lines

@@ -64,7 +64,7 @@ def _is_size(name: str, value: Any, without: Collection[str]) -> bool:
     return name.casefold() in _SIZES and name.casefold() not in without and type(value) is int and value > 0
 
 
-def event_summary(model: Model, row: int, without: Collection[str] = ()) -> Line:
+def event_summary(model: Model, row: int, without: Collection[str] = (), *, is_linked: bool = True) -> Line:
     """The message, or else the fields. `without` names, in lower case, the fields to leave out."""
     event, schema = model.payloads.event(row), model.payloads.schema(row)
     line: Line = [(f"{event.fault}: ", WARNING)] if event.fault else []
@@ -76,8 +76,7 @@ def event_summary(model: Model, row: int, without: Collection[str] = ()) -> Line
         if about and message.find(about[1]) > _EARLY_CHARACTERS and about[0].casefold() not in without:
             line.append((f"{about[1][:CELL_CHARACTERS]}  ", ""))
         return [*line, (" ".join(message[:CELL_CHARACTERS].split()), "")]
-    node, graph = int(model.graph.node_of[row]), model.graph
-    if graph.is_kernel(node) and not event.fault:
+    if is_linked and not event.fault and model.graph.is_kernel(node := int(model.graph.node_of[row])):
         # What an ISR, a DPC or a context switch is about is buried among its fields.
         line.append(((model.names.name(node) or "").partition(" ")[2] + "  ", KERNEL))
         without = {*without, "initialtime", "routine", "newthreadid"}
