@@ -18,6 +18,7 @@ from benchmarks.batch import batch_rows
 from benchmarks.probes import WARM_UP_EVENTS
 from benchmarks.scheduling import write_schedule
 from benchmarks.shapes import shapes
+from benchmarks.wpr_mix import write_wpr_mix
 from navigator.base.units import duration_text
 from navigator.demo import Truth, simulate
 
@@ -25,6 +26,7 @@ _PEER_EVENTS = 200_000
 _FLIP = 'version = 1\n[[direction]]\nprovider = "Lab.Nic"\nevents = "{}"\ncause = "own"\n'
 _SECTIONS = (
     "index",
+    "wpr",
     "queries",
     "screen",
     "network",
@@ -36,6 +38,11 @@ _SECTIONS = (
     "batch",
 )
 
+_COLD_STEPS = (
+    ("header_filter", "the result of a header filter", "45 times"),
+    ("listed", "browsable events", "45 times"),
+    ("browsing", "all that the views need", ""),
+)
 _EVENTS_PER_REQUEST = 58
 """A request has 12 sightings, so over a fifth of the events are sightings."""
 _SCHEDULER_TABLES = {
@@ -55,6 +62,14 @@ def time_text(seconds: float) -> str:
     return duration_text(round(seconds * 1e9))
 
 
+def processor_text(found: dict[str, float]) -> str:
+    return f"{time_text(found['seconds'])} (user {found['user']:.2f} s, system {found['system']:.2f} s)"
+
+
+def bytes_text(found: dict[str, float], name: str) -> str:
+    return f"{found[name] / found['events']:.1f} bytes an event"
+
+
 class Run:
     def __init__(self, folder: Path, options: argparse.Namespace) -> None:
         self.folder, self.events, self.repeats, self.traces = (
@@ -65,7 +80,8 @@ class Run:
         )
         self.cache = folder / "cache"
         self.tiny = simulate(folder / "tiny.etl", events=WARM_UP_EVENTS).path
-        self.probe("cold", self.tiny, self.tiny, repeats=1)  # Compiles whatever has not been.
+        for name in ("info", "browsing"):  # Compiles whatever has not been.
+            self.probe(f"cold.{name}", self.tiny, self.tiny, repeats=1)
 
     @cached_property
     def big(self) -> Path:
@@ -95,37 +111,56 @@ class Run:
                 results[key].append(value)
         return {key: statistics.median(values) for key, values in results.items()}
 
-    def cold(self, path: Path, repeats: int = 0, warm_up: Path | None = None) -> dict[str, float]:
+    def cold(
+        self, path: Path, repeats: int = 0, warm_up: Path | None = None, until: str = "info"
+    ) -> dict[str, float]:
+        """`until` is a probe of `cold.py`."""
         self.read_seconds = self.probe("read", path, repeats=1)["seconds"]
-        return self.probe("cold", path, warm_up or self.tiny, empty="*", repeats=repeats)
+        return self.probe(f"cold.{until}", path, warm_up or self.tiny, empty="*", repeats=repeats)
 
     def against_peer(self, cold: dict[str, float], peer_rate: float) -> str:
         ratio = cold["events"] / cold["seconds"] / peer_rate
-        return f"{time_text(cold['seconds'])}: {ratio:.1f} times dissect.etl"
+        return f"{processor_text(cold)}: {ratio:.1f} times dissect.etl"
 
     def index(self) -> None:
         row("dissect.etl iterating over records", f"{self.peer_rate:,.0f} events a second")
-        packed = simulate(self.folder / "packed.etl", events=self.events, compress=True).path
+        for until, what, target in _COLD_STEPS:
+            cold = self.cold(self.big, until=until)
+            row(f"From a cold start to {what}", self.against_peer(cold, self.peer_rate), target)
         row(
-            "Cold index, compressed buffers", self.against_peer(self.cold(packed), self.peer_rate), "30 times"
+            "Index on disk with all that the views need",
+            f"{cold['disk'] / cold['uncompressed']:.1%} of the trace",
+            "60%",
         )
+        packed = self.cold(simulate(self.folder / "packed.etl", events=self.events, compress=True).path)
+        row("Cold `info`, compressed buffers", self.against_peer(packed, self.peer_rate), "30 times")
         cold = self.cold(self.big)
-        row("Cold index", self.against_peer(cold, self.peer_rate), "30 times")
+        row("Cold `info`", self.against_peer(cold, self.peer_rate), "30 times")
         row(f"A plain read of its {self.big.stat().st_size / 1e9:.2f} GB", time_text(self.read_seconds))
-        row(
-            "Peak private memory while indexing",
-            f"{cold['memory'] / cold['events']:.0f} bytes an event",
-            "150",
-        )
-        row("Index on disk", f"{cold['disk'] / cold['uncompressed']:.1%} of the trace", "60%")
+        row("Peak private memory while indexing", bytes_text(cold, "memory"), "50")
+        row("Index on disk after `info`", bytes_text(cold, "disk"), "55")
+        whole = self.probe("command", "info", self.big, empty="*")["seconds"]
+        row("The whole command `info`, with the start of Python and numba", time_text(whole))
         (self.folder / "flip.first").write_text(_FLIP.format("TxWorker"))
         (self.folder / "flip.toml").write_text(_FLIP.format("TxPacket"))
         relink = self.probe("relink", self.big, self.folder / "flip.toml", empty="*.links")["seconds"]
         row(
             "Relinking after a link is flipped",
-            f"{time_text(relink)}: {relink / cold['seconds']:.0%} of the cold index",
+            f"{time_text(relink)}: {relink / cold['seconds']:.0%} of the cold `info`",
             "50%",
         )
+
+    def wpr(self) -> None:
+        path = write_wpr_mix(self.folder / "wpr.etl", self.events)
+        warm_up = write_wpr_mix(self.folder / "tiny-wpr.etl", 10 * WARM_UP_EVENTS)
+        rate = self.probe("peer", write_wpr_mix(self.folder / "peer-wpr.etl", _PEER_EVENTS))["rate"]
+        row("dissect.etl on the mix of a WPR capture", f"{rate:,.0f} events a second")
+        found = self.cold(path, warm_up=warm_up, until="header_filter")
+        row("On that mix, from a cold start to a header filter", self.against_peer(found, rate), "45 times")
+        cold = self.cold(path, warm_up=warm_up)
+        row("On that mix, cold `info`", self.against_peer(cold, rate), "30 times")
+        sizes = f"{bytes_text(cold, 'memory')}; {bytes_text(cold, 'disk')}"
+        row("Its peak private memory; its index on disk", sizes, "50; 55")
 
     def queries(self) -> None:
         found = self.probe("queries", self.big)
@@ -135,11 +170,15 @@ class Run:
             else:
                 quick = name in ("header filter", "activity filter", "field filter again")
                 target = "200 ms" if quick else "1.5 s" if name.startswith(("field", "search")) else "2 s"
+                target = "1 s" if name == "search for digits" else target
                 row(
                     name.capitalize() if " filter" in name or "search" in name else f"`{name}`",
                     time_text(value),
                     target,
                 )
+        pivot = self.probe("pivot.pivot", self.big)
+        measured = f"{time_text(pivot['seconds'])}, in {pivot['memory'] / 1e6:.0f} MB"
+        row("The worst of six pivots of all events", measured, "400 MB")
 
     def screen(self) -> None:
         row(
@@ -147,17 +186,19 @@ class Run:
             time_text(self.probe("while_indexing", self.big, empty="*")["seconds"]),
             "2 s",
         )
+        listed = self.probe("events_while_linking", self.big, empty="*")["seconds"]
+        row("From the navigator's start to events on screen, with an empty cache", time_text(listed))
         first = self.probe(
             "first_screen", self.tiny, empty="*", repeats=1, NUMBA_CACHE_DIR=str(self.folder / "numba")
         )
         row("First run ever on a small trace, compilation included", time_text(first["seconds"]), "15 s")
-        self.cold(self.big, repeats=1)
+        self.cold(self.big, repeats=1, until="browsing")
         self.overview(self.big, self.tiny, "trace")
         found = self.probe("browsing", self.big, repeats=1)
         row("A hop; a jump to the end", f"{time_text(found['hop'])}; {time_text(found['end'])}", "50 ms")
         row("Private memory after a tour of all views", f"{found['memory'] / 1e6:.0f} MB", "400 MB")
         shapes(1_000_000)["a hub with a million children"](self.folder / "hub.etl")
-        self.cold(self.folder / "hub.etl", repeats=1)
+        self.cold(self.folder / "hub.etl", repeats=1, until="browsing")
         found = self.probe("hub", self.folder / "hub.etl")
         row(
             "A hop to a hub of a million children; opening them",
@@ -174,8 +215,8 @@ class Run:
         warm_up = serving("tiny-network.etl", 2 * WARM_UP_EVENTS).path
         cold = self.cold(truth.path, warm_up=warm_up)
         row(
-            "Cold index of the network trace",
-            f"{time_text(cold['seconds'])}, in {cold['memory'] / 1e9:.1f} GB",
+            "Cold `info` of the network trace",
+            f"{processor_text(cold)}, in {cold['memory'] / 1e9:.1f} GB",
         )
         for name in ("packets", "connections", "flow"):
             self.probe("whole_table", warm_up, name, repeats=1)  # Compiles whatever has not been.
@@ -192,8 +233,8 @@ class Run:
         warm_up = write_schedule(self.folder / "tiny-schedule.etl", 10 * WARM_UP_EVENTS)
         cold = self.cold(path, warm_up=warm_up)
         row(
-            f"Cold index of {cold['events']:,.0f} events, mostly the scheduler's",
-            f"{time_text(cold['seconds'])}, in {cold['memory'] / 1e9:.1f} GB",
+            f"Cold `info` of {cold['events']:,.0f} events, mostly the scheduler's",
+            f"{processor_text(cold)}, in {cold['memory'] / 1e9:.1f} GB",
         )
         for words, layers in _SCHEDULER_TABLES.items():
             self.probe("table", warm_up, words, repeats=1)  # Compiles whatever has not been.
@@ -232,7 +273,7 @@ class Run:
                         )
                     )
             row(
-                f"Cold index of {name}",
+                f"Cold `info` of {name}",
                 self.against_peer(self.cold(path), self.probe("peer", path, repeats=1)["rate"]),
             )
 
@@ -248,13 +289,26 @@ class Run:
             row(name[0].upper() + name[1:], measured)
 
     def scale(self) -> None:
-        found = []
-        for events in (self.events // 2, self.events * 5):
-            found.append(self.cold(simulate(self.folder / "scale.etl", events=events).path))
-        small, large = found
+        """The buffers are compressed, so that the largest trace stays in the page cache beside its index."""
+
+        def trace(times: int) -> Path:
+            return simulate(self.folder / "scale.etl", events=times * self.events, compress=True).path
+
+        small, large = self.cold(trace(1)), self.cold(trace(10))
         growth = f"{large['seconds'] / small['seconds']:.1f} times the time"
-        measured = f"{time_text(large['seconds'])}: {growth}, in {large['memory'] / 1e9:.1f} GB"
-        row(f"{large['events']:,.0f} events against {small['events']:,.0f}", measured, "12 times, 5 GB")
+        measured = f"{processor_text(large)}: {growth}, in {large['memory'] / 1e9:.1f} GB"
+        row(
+            f"Cold `info` of {large['events']:,.0f} events against {small['events']:,.0f}",
+            measured,
+            "12 times, 5 GB",
+        )
+        path = trace(5)
+        self.cold(path, repeats=1, until="browsing")
+        keys = self.probe("every_key", path, repeats=1)
+        slowest = max(keys, key=keys.__getitem__)
+        measured = time_text(statistics.median(keys.values()))
+        measured += f", and at worst {time_text(keys[slowest])} ({slowest})"
+        row(f"Each of {len(keys)} keys across the views, at {5 * self.events:,} events", measured, "50 ms")
 
     def follow(self) -> None:
         small, large = self.events // 20, self.events // 2

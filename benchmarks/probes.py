@@ -3,10 +3,12 @@
 import json
 import os
 import statistics
+import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -74,41 +76,11 @@ def peer(path: str) -> dict[str, float]:
     return {"rate": count / (time.perf_counter() - started)}
 
 
-def cold(path: str, warm_up: str) -> dict[str, float]:
-    """Indexes into an empty cache, as `info` does, after a tiny trace has loaded the compiled kernels.
-
-    On the way it answers a header filter. The times are all from the start.
-    """
-    from navigator.base.cache import entries
-    from navigator.inputs.request import Request
-    from navigator.model import Inputs, Model
-    from navigator.query import select
-    from navigator.report.info import info
-
-    def index(path: str) -> dict[str, float]:
-        found, started, before = {}, time.perf_counter(), os.times()
-
-        def reached(step: str) -> None:
-            now = os.times()
-            found[step] = time.perf_counter() - started
-            found[f"{step} user"], found[f"{step} system"] = (
-                now.user - before.user,
-                now.system - before.system,
-            )
-
-        model = Model(Inputs.of(Request([path])))
-        select(model, HEADER_FILTER)
-        reached("filter")
-        found["events"] = info(model)["events"]
-        reached("info")
-        return found | {"uncompressed": int(model.timeline.files[0].reader.buffers["filled"].sum())}
-
-    def index_bytes() -> int:
-        return sum(entry.size for entry in entries() if entry.kind == "index")
-
-    index(warm_up)
-    before, memory = index_bytes(), PeakMemory()
-    return index(path) | {"memory": memory.bytes, "disk": index_bytes() - before}
+def command(*words: str) -> dict[str, float]:
+    run = partial(
+        subprocess.run, [sys.executable, "-m", "navigator", *words], check=True, capture_output=True
+    )
+    return {"seconds": seconds(run)}
 
 
 def relink(path: str, rules: str) -> dict[str, float]:

@@ -20,6 +20,18 @@ _QUIET_S = 0.4
 _FIRST_SCREEN = "Captured"
 _WHOLE_OVERVIEW = r"worst first|Nothing wrong|1 finding(?:\x1b|  )"
 """The verdict, which comes when all kinds of findings have been checked."""
+_TOUR = {
+    "Events": "1jkG gbjz.[\x7f]\x7f\tj\t=uTt",
+    "Spans": "3jG\rj\r",
+    "Chain": "2[j]kl\x7f",
+    "CPUs": "4jl+-0",
+    "Threads": "Zjl+-",
+    "Stacks": "5jl",
+    "Info": "6j",
+    "Group": "7jl",
+    "Flow": "Yj",
+    "Overview": "Ej",
+}
 
 
 class _Terminal:
@@ -50,6 +62,17 @@ class _Terminal:
         if keys and last == pressed:
             raise AssertionError(f"{keys!r} changed nothing on the screen")
         return last - pressed
+
+    def first_answer(self, key: str) -> float | None:
+        """Seconds until the screen starts to change, or None if it does not."""
+        while select.select([self.descriptor], [], [], 0)[0]:
+            os.read(self.descriptor, 1 << 16)
+        os.write(self.descriptor, key.encode())
+        pressed = time.perf_counter()
+        has_answered = select.select([self.descriptor], [], [], 5)[0]
+        delay = time.perf_counter() - pressed
+        self.press("")
+        return delay if has_answered else None
 
     def wait_until_idle(self) -> None:
         """The screen can be still while a job runs."""
@@ -88,6 +111,13 @@ def while_indexing(path: str) -> dict[str, float]:
         terminal.wait_for(" lost")
         os.write(terminal.descriptor, b"&")
         return {"seconds": terminal.wait_for("Tab completes")}
+
+
+def events_while_linking(path: str) -> dict[str, float]:
+    with navigator(path) as terminal:
+        terminal.wait_for(" lost")
+        os.write(terminal.descriptor, b"1")
+        return {"seconds": terminal.wait_for("details")}
 
 
 def first_screen(path: str) -> dict[str, float]:
@@ -137,6 +167,23 @@ def browsing(path: str) -> dict[str, float]:
             "hop": statistics.median(hops),
             "memory": terminal.private_bytes(),
         }
+
+
+def every_key(path: str) -> dict[str, float]:
+    """By view and key: the seconds to its first answer on screen, be that the result or a sign of work.
+
+    The work that a key starts is over before the next key.
+    """
+    found = {}
+    with navigator(path) as terminal:
+        terminal.wait_for(_WHOLE_OVERVIEW)
+        terminal.wait_until_idle()
+        for view, keys in _TOUR.items():
+            for number, key in enumerate(keys):
+                if (delay := terminal.first_answer(key)) is not None:
+                    found[f"{view}, key {number + 1}: {key!r}"] = delay
+                terminal.wait_until_idle()
+    return found
 
 
 def hub(path: str) -> dict[str, float]:

@@ -24,6 +24,9 @@ from navigator.base.folders import cache_dir
 KINDS = ("index", "unpacked", "demo", "symbols")
 """The subfolders. Nothing else in the cache folder is counted or deleted."""
 
+COLUMN_SUFFIX = ".column"
+"""Of a file that belongs to a layer of the index. Their names start alike, and they are used together."""
+
 DEFAULT_CAP_GB = 20
 _ABANDONED_SECONDS = 3600
 _IN_USE_SECONDS = 600
@@ -222,16 +225,25 @@ def trim(*keep: Path) -> None:
         _drop_oldest(keep, cap)
 
 
+def _key_of(entry: Entry) -> str:
+    return entry.path.name.partition(".")[0]
+
+
 def _drop_oldest(keep: tuple[Path, ...], cap: int) -> int:
     """Removes what killed processes left half-written, then entries until the rest fit. Returns its size."""
     found, now, kept = entries(), time.time(), {path.absolute() for path in keep}
     size = sum(entry.size for entry in found)
     # A large cache that was left quite full would be listed again for the very next file.
     goal = cap - cap // 16 if size > cap and len(found) > _FEW_ENTRIES else cap
+    layers_used = {_key_of(entry): entry.used for entry in found if entry.path.suffix != COLUMN_SUFFIX}
     for entry in found:
-        age = now - entry.used
-        if entry.path.suffix == PARTIAL_SUFFIX:
+        age, suffix = now - entry.used, entry.path.suffix
+        if suffix == PARTIAL_SUFFIX:
             due = age > _ABANDONED_SECONDS
+        elif (
+            suffix == COLUMN_SUFFIX and layers_used.get(_key_of(entry), now) - entry.used > _ABANDONED_SECONDS
+        ):
+            due = True
         elif size <= goal or entry.path.absolute() in kept:
             due = False
         else:

@@ -15,8 +15,7 @@ from typing import BinaryIO
 import numpy as np
 
 from decoders.base.arrays import Array
-
-SUFFIX = ".column"
+from navigator.base.cache import COLUMN_SUFFIX
 
 _LEAST_BYTES = 4 << 20
 """A smaller column stays in memory, and is stored within its layer's file."""
@@ -92,14 +91,14 @@ class ColumnFiles:
     def new_file(self) -> tuple[BinaryIO, Path] | None:
         if self._folder is None:
             return None
-        path = self._folder / f"{self._key}.{os.urandom(4).hex()}{SUFFIX}"
+        path = self._folder / f"{self._key}.{os.urandom(4).hex()}{COLUMN_SUFFIX}"
         path.touch(0o600, exist_ok=False)
         opened = path.open("r+b"), path
         self._opened.append(opened)
         return opened
 
     def remove_all_but(self, kept: list[Path]) -> None:
-        """Windows keeps one that is mapped. The cache then drops it in its turn."""
+        """Windows keeps one that is mapped. The cache drops it later, like those of a killed process."""
         for file, path in self._opened:
             with contextlib.suppress(OSError):
                 file.close()

@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from navigator.base.progress import Progress
 from navigator.index.row_set import RowSet
 from navigator.model import Model
 from navigator.system.bookkeeping import ordinary_events
@@ -25,7 +24,7 @@ _FROM_THE_GRAPH = ("activity", "duration")
 _JOB = "early events"
 
 
-class _EarlyList(Grid):
+class EarlyList(Grid):
     """It must not touch the model's graph, which would hold the keyboard until that is built."""
 
     def __init__(self, model: Model, rows: RowSet) -> None:
@@ -52,7 +51,7 @@ class EarlyEvents:
     def __init__(self, nav: Navigator) -> None:
         self._nav = nav
         self._model: Model | None = None
-        self._list: _EarlyList | None = None
+        self._list: EarlyList | None = None
         self._was_asked_for = False
 
     def scanned(self, model: Model) -> None:
@@ -81,11 +80,11 @@ class EarlyEvents:
         elif model and is_wanted and not self._was_asked_for:
             self._was_asked_for = True
             self._nav.jobs.start(
-                _JOB, "Listing", partial(_listed, model), partial(self._mount, model), aside=True
+                _JOB, "Listing", lambda _: listed_rows(model), partial(self._mount, model), aside=True
             )
 
     def _mount(self, model: Model, rows: RowSet) -> None:
-        self._list = _EarlyList(model, rows)
+        self._list = EarlyList(model, rows)
         self._nav.body.mount(self._list)
 
     def end(self) -> int | None:
@@ -99,7 +98,7 @@ class EarlyEvents:
         return shown.chosen_row
 
 
-def _listed(model: Model, _: Progress) -> RowSet:
+def listed_rows(model: Model) -> RowSet:
     """The events that the Events view will start with."""
     # The first calls read the records of processes and images, which a line must not wait for.
     model.inventory.process_name(0)
