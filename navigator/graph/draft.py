@@ -45,7 +45,7 @@ class Draft:
     def __init__(self, timeline: Timeline, files: ColumnFiles) -> None:
         self.timeline, self._files = timeline, files
         self.node_count = 0
-        self.node_of = _NO_ROWS
+        self.node_of: Array = np.zeros(0, np.int32)
         """Each event's node: the first that claimed it. The logged activities set it, and come first."""
         self.own_ids = timeline.activity
         """Each event's activity ID, as `identities` reads it."""

@@ -1,6 +1,7 @@
 """Drives the navigator with no terminal, from plain synchronous tests."""
 
 import asyncio
+import time
 from contextlib import contextmanager
 
 from textual import events
@@ -9,6 +10,8 @@ from navigator.inputs.request import Request
 from navigator.model import Inputs
 from navigator.tui.app import NavigatorApp
 from navigator.tui.text import use_ascii
+
+_PATIENCE_S = 180
 
 
 class Session:
@@ -19,7 +22,9 @@ class Session:
     async def _settle(self):
         await self.pilot.pause(0)
         self.app.guarded(self.app.keyboard.catch_up)
+        deadline_s = time.monotonic() + _PATIENCE_S
         while self.app.is_running and (self.app.jobs.running or not (self.app.ready or self.app.failure)):
+            assert time.monotonic() < deadline_s, f"stuck with {self.app.jobs.running}: {self.app.message}"
             await self.pilot.pause(0.005)
         await self.pilot.pause(0)
         await self.pilot.pause(0)

@@ -36,7 +36,7 @@ def may_link(monkeypatch):
 def test_the_list_moves_and_hands_its_cursor_to_the_events_view(trace, may_link):
     with navigate(trace, settle=False, first_view="overview") as ui:
         ui.wait_for(HINT)
-        ui.send("1").wait_for("Number=1 ")
+        ui.send("1").wait_for("Number=10")
         assert CAPTION in ui.text
         ui.send("G", "k", "k").wait_for("Number=100")
         ui.send("[").wait_for("still being indexed")
@@ -76,7 +76,8 @@ def test_no_line_of_a_real_trace_needs_the_graph(name):
     listing, types = early_events.EarlyList(model, rows), model.timeline.type.tolist()
     examples = {kind: row for row, kind in enumerate(types) if row in rows}
     for row in examples.values():
-        [line] = listing.lines(range(rows.position(row), rows.position(row) + 1), 200)
+        listing.cursor = rows.position(row)
+        [line] = listing.lines(range(listing.cursor, listing.cursor + 1), 200)
         assert f"{model.timeline.time_ns[row] / 1e9:.7f}"[:4] in plain(line)
     assert examples
     assert not model.is_linked
