@@ -10,6 +10,7 @@ from decoders.etl.reader import RecordReader
 from decoders.etl.record import parse_record
 from decoders.etl.scan import scan_file
 from tests.support.builder import TraceBuilder, guid
+from tests.support.records import scan_columns
 from tests.support.shared import shared
 
 GUID = "11223344-5566-7788-99aa-bbccddeeff00"
@@ -26,7 +27,7 @@ def scanned(path):
     scan = scan_file(path, path.name)
     reader = RecordReader(path, scan.buffers)
     ids = [low % 2**64 | high % 2**64 << 64 for low, high in scan.ids.tolist()] + [0]
-    columns = vars(scan.events) | {"pid": scan.pid[:], "tid": scan.tid[:], "related": scan.related[:]}
+    columns = scan_columns(scan)
     events = []
     for values in zip(*(column.tolist() for column in columns.values()), strict=True):
         row = dict(zip(columns, values, strict=True))

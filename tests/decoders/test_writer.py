@@ -77,7 +77,7 @@ def test_every_kind_of_record_reads_back(tmp_path, pointer_size, compressed):
 
     assert raw[1:] == records
     assert scan.problems == []
-    columns = {name: getattr(scan.events, name)[1:].tolist() for name in ("time_ns", "cpu", "pid", "tid")}
+    columns = {name: scan_columns(scan)[name][1:].tolist() for name in ("time_ns", "cpu", "pid", "tid")}
     assert columns["time_ns"] == [1, 2, 3, 4, 5, 6, 7]
     assert columns["cpu"] == [1, 2, 3, 0, 1, 2, 3]
     assert list(zip(columns["pid"], columns["tid"], strict=True)).count((44, 48)) == 6

@@ -14,6 +14,7 @@ from decoders.etl.reader import RecordReader
 from decoders.etl.record import parse_record
 from decoders.etl.scan import scan_file
 from navigator.demo import CAUSES, STYLES, machine, simulate, simulator
+from tests.support.records import scan_columns
 from tests.support.shared import shared
 
 KERNEL_NAMES = {
@@ -75,7 +76,7 @@ def read(path):
     names = [name_of(kind) for kind in scan.types]
     ids = [*map(tuple, scan.ids.astype(np.uint64).tolist()), None]
     columns = ("type", "time_ns", "cpu", "pid", "tid", "activity", "related", "position", "size")
-    rows = zip(*(getattr(scan.events, column).tolist() for column in columns), strict=True)
+    rows = zip(*(scan_columns(scan)[column].tolist() for column in columns), strict=True)
     return [
         Event(names[kind], *header, ids[own], ids[related], parse_record(reader.read(at, size), 8).payload)
         for kind, *header, own, related, at, size in rows

@@ -9,6 +9,11 @@ from decoders.etl.record import parse_record
 from decoders.etl.scan import scan_file
 
 
+def scan_columns(scan):
+    """By name, as plain arrays."""
+    return vars(scan.events) | {"pid": scan.pid[:], "tid": scan.tid[:], "related": scan.related[:]}
+
+
 def records(path):
     """Yields (EventType, payload, time_ns, pid, tid, cpu) in time order. A missing ID is 0xFFFFFFFF."""
     if path.suffix == ".zip":
