@@ -21,10 +21,10 @@ _FIRST_SCREEN = "Captured"
 _WHOLE_OVERVIEW = r"worst first|Nothing wrong|1 finding(?:\x1b|  )"
 """The verdict, which comes when all kinds of findings have been checked."""
 _TOUR = {
-    "Events": "1jkG gbjz.[\x7f]\x7f\tj\t=uTt",
-    "Spans": "3jG\rj\r",
-    "Chain": "2[j]kl\x7f",
-    "CPUs": "4jl+-0",
+    "Events": "1j kbG[\x7f]\x7fgz.\tj\t=utu",
+    "Spans": "3jk\rj \r",
+    "Chain": "[j]kL\x7f",
+    "CPUs": "4jl+-0=U",
     "Threads": "Zjl+-",
     "Stacks": "5jl",
     "Info": "6j",
@@ -177,11 +177,12 @@ def every_key(path: str) -> dict[str, float]:
     found = {}
     with navigator(path) as terminal:
         terminal.wait_for(_WHOLE_OVERVIEW)
+        time.sleep(2)
         terminal.wait_until_idle()
         for view, keys in _TOUR.items():
-            for number, key in enumerate(keys):
+            for number, key in enumerate(keys, 1):
                 if (delay := terminal.first_answer(key)) is not None:
-                    found[f"{view}, key {number + 1}: {key!r}"] = delay
+                    found[f"{view}, key {number}: {key!r}"] = delay
                 terminal.wait_until_idle()
     return found
 

@@ -33,8 +33,8 @@ class kernel(Generic[P, R]):
 
     @property
     def loaded(self) -> bool:
-        """Whether the cost of importing numba for this kernel has been paid."""
-        return self._compiled is not None
+        """Whether the cost of loading numba and this kernel has been paid, and not merely begun."""
+        return bool(getattr(self._compiled, "overloads", None))
 
     def _dispatcher(self) -> Callable[P, R]:
         import numba

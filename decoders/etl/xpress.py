@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from decoders.base.arrays import Array, words_at_every_byte
+from decoders.base.arrays import WORD_PADDING, Array, words_at_every_byte
 from decoders.base.jit import kernel
 
 # By the length of a pattern: what multiplies it into a word full of it, and the bytes of its whole copies.
@@ -30,6 +30,12 @@ def expand_pieces(source: Array, pieces: Array, target: Array, *, compiled: bool
         whole = stored[:plain] + decompress(stored[plain:], limit - plain)
         target.data[to : to + len(whole)], lengths[number] = whole, len(whole)
     return lengths
+
+
+def load_compiled() -> None:
+    """From now on even one buffer is expanded by the kernel, several hundred times as fast."""
+    nothing = np.zeros(WORD_PADDING, np.uint8)
+    expand_pieces(nothing, np.zeros((0, 5), np.int64), nothing.copy(), compiled=True)
 
 
 def decompress(source: bytes, limit: int) -> bytes:

@@ -14,6 +14,7 @@ from navigator.graph import kinds
 from navigator.graph.contexts import ContextLayer, context_nodes, find_contexts
 from navigator.graph.layer import LinksLayer
 from navigator.graph.lists import Incoming, Members, NodeLists, Outgoing, bucket, members_of
+from navigator.graph.row_search import RowSearch
 from navigator.graph.spans.own import own_spans
 from navigator.index.store import LayerStore
 from navigator.index.timeline import Timeline
@@ -75,15 +76,25 @@ class Spans(Owner):
             (selected[self.start] & (self.start >= 0)) | (selected[self.stop] & (self.stop >= 0))
         )
 
+    @cached_property
+    def ends(self) -> tuple[RowSearch, RowSearch]:
+        """The Stops and the Starts."""
+        return RowSearch(self.stop), RowSearch(self.start)
+
+    def first_at(self, row: int) -> Array:
+        """The spans whose first event this is."""
+        spans = np.concatenate([ends.between(row, row) for ends in self.ends])
+        return spans[self.first_row(spans) == row]  # type: ignore[no-any-return]
+
     def at(self, rows: Array) -> Array:
         """A span that each event starts or stops, or -1. Cheap for rows that lie close together."""
         found = np.full(len(rows), -1, np.int64)
         if len(rows):
             low, high, order = int(rows.min()), int(rows.max()), np.argsort(rows, kind="stable")
-            for ends in (self.stop, self.start):
-                spans = np.flatnonzero((ends >= low) & (ends <= high))
-                at = np.minimum(np.searchsorted(rows[order], ends[spans]), len(rows) - 1)
-                hit = rows[order[at]] == ends[spans]
+            for ends in self.ends:
+                spans = ends.between(low, high)
+                at = np.minimum(np.searchsorted(rows[order], ends.rows[spans]), len(rows) - 1)
+                hit = rows[order[at]] == ends.rows[spans]
                 found[order[at[hit]]] = spans[hit]
             repeats = find(self.repeat_rows, rows)
             if len(again := np.flatnonzero((repeats >= 0) & (found < 0))):
@@ -132,7 +143,7 @@ class Graph(Owner):
 
     def build_lists(self) -> None:
         """Builds or loads now what the first walk would otherwise wait for."""
-        together(self._members, self._outgoing, self._incoming, self._contexts)
+        together(self._members, self._outgoing, self._incoming, self._contexts, lambda: self.spans.ends)
 
     def _members(self) -> NodeLists:
         return self._layers.get(
@@ -208,6 +219,13 @@ class Graph(Owner):
     def activity_count(self) -> int:
         """The logged nodes, less the lone events that links hang on."""
         return self.logged_count - int(np.count_nonzero(self.kind == kinds.EVENT))
+
+    def has_other_lifetimes(self, node: int) -> bool:
+        return self._reuses_ids and bool(np.count_nonzero(self.id == self.id[node]) > 1)
+
+    @cached_property
+    def _reuses_ids(self) -> bool:
+        return bool(self.lifetime.max(initial=1) > 1)
 
     @property
     def call_rows(self) -> Array:

@@ -12,6 +12,7 @@ from textual import events
 from textual.app import ComposeResult
 
 from decoders.base.errors import EtwnavError
+from decoders.etl import xpress
 from navigator.base.progress import Progress
 from navigator.model import Inputs, Model
 from navigator.tui import registry
@@ -105,7 +106,8 @@ class NavigatorApp(Navigator, inherit_bindings=False):
         if self.first_filter:
             self.set_filter(self.first_filter)
         if not self.is_headless:
-            self.set_timer(_WARM_UP_S, partial(in_background, _warm_up))
+            is_compressed = any(file.reader.buffers["compressed"].any() for file in model.timeline.files)
+            self.set_timer(_WARM_UP_S, partial(in_background, partial(_warm_up, is_compressed)))
 
     def _restore_position(self) -> None:
         if not self.saved.notebook.position:
@@ -210,7 +212,9 @@ class NavigatorApp(Navigator, inherit_bindings=False):
         self._status.update()
 
 
-def _warm_up() -> None:
-    """The first screen needs neither of these, and the first filter or table should not wait for them."""
+def _warm_up(is_compressed: bool) -> None:
+    """The first screen needs none of these, and the first filter, table or jump should not wait for them."""
     for name in ("lark", "polars"):
         import_module(name)
+    if is_compressed:
+        xpress.load_compiled()

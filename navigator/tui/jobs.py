@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ from navigator.tui.background import in_background
 
 R = TypeVar("R")
 
-_GRACE_S = 0.03
+_GRACE_S = 0.025
 """Work that ends this soon is delivered before the next key, so it never flickers."""
 
 
@@ -41,6 +42,7 @@ class Jobs:
     ) -> None:
         self._post, self._changed, self._failed = post, changed, failed
         self.running: dict[object, Job] = {}
+        self._waited_in_vain_s = -math.inf
 
     def start(
         self,
@@ -80,7 +82,10 @@ class Jobs:
                 outcome()
                 self._changed()
 
-        in_background(run).wait(_GRACE_S / 3 if aside else _GRACE_S)
+        # One key can start several jobs. Once one of them has had its grace in vain, the rest get none.
+        is_behind = time.monotonic() - self._waited_in_vain_s < _GRACE_S
+        if not in_background(run).wait(0 if is_behind else _GRACE_S / 3 if aside else _GRACE_S):
+            self._waited_in_vain_s = time.monotonic()
         deliver()
         self._changed()
 

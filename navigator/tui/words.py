@@ -108,7 +108,7 @@ def span_duration(model: Model, span: int) -> Line:
 def first_step(model: Model) -> str:
     """What to press in a trace that is opened for the first time."""
     graph = model.graph
-    if (graph.spans.duration_ns >= 0).any():
+    if graph.spans.status.min(initial=kinds.NO_STOP) <= kinds.LINKED:
         return "Press 3 for the spans; Enter twice opens a name's slowest."
     if len(graph.network.packet_entry):
         return "Press 9 for the packets, then D for the drops."

@@ -15,6 +15,7 @@ from decoders.etl.scan import scan_file
 from decoders.etl.writer import EtlWriter
 from decoders.etl.xpress import decompress
 from tests.support.builder import TraceBuilder, guid
+from tests.support.records import scan_columns
 from tests.support.shared import shared
 
 HEADER = encode.log_header_record(start_ticks=0, start_filetime=10**17, boot_filetime=0, end_filetime=10**17)

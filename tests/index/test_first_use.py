@@ -13,6 +13,7 @@ from decoders.etl.layout import NO_ID
 from navigator.base.progress import beside
 from navigator.demo import simulate
 from navigator.graph import lists, short_ids
+from navigator.graph.row_search import RowSearch
 from navigator.index.faults import payload_faults
 from navigator.report.info import info
 from navigator.system.stacks import records
@@ -154,3 +155,14 @@ def test_a_job_beside_a_block_that_fails_is_stopped(monkeypatch):
         assert has_started.wait(30)
         raise KeyboardInterrupt
     assert ends == ["over"]
+
+
+def test_a_search_of_rows_finds_what_a_pass_over_all_finds():
+    rng = np.random.default_rng(0)
+    rows = (np.arange(50_000) + rng.integers(0, 300, 50_000)).astype(np.int32)
+    rows[rng.integers(0, len(rows), 500)], rows[7], rows[3000:5000] = -1, 49_000, -1
+    search = RowSearch(rows)
+    for low, width in [(0, 0), (49_000, 0), (4000, 50), (50_200, 500), (100, 40_000), (20_480, 1)]:
+        expected = np.flatnonzero((rows >= low) & (rows <= low + width))
+        assert search.between(low, low + width).tolist() == expected.tolist()
+    assert RowSearch(rows[:0]).between(0, 9).tolist() == []

@@ -124,7 +124,7 @@ def activity_clause(model: Model, node: int) -> str:
     graph, short = model.graph, model.names.short(node)
     if graph.kind[node] != kinds.ACTIVITY:
         return f"activity == {quote(short)}"
-    reused = np.count_nonzero(graph.id == graph.id[node]) > 1
+    reused = graph.has_other_lifetimes(node)
     name = model.names.id(node) if short.startswith("//") else short.replace("‥", "..")
     return f"activity == {name}{'#1' if reused and '#' not in name else ''}"
 

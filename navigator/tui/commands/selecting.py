@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from decoders.base.arrays import blocks
 from decoders.base.errors import UsageError
 from navigator.base.units import counted
 from navigator.query.columns import span_at
@@ -62,11 +63,13 @@ def _extent(state: State) -> Window:
         return int(timeline.time_ns[graph.spans.start[span]]), int(timeline.time_ns[graph.spans.stop[span]])
     if nodes[0] >= 0 and graph.end_ns(nodes)[0] > graph.start_ns(nodes)[0]:
         return int(graph.start_ns(nodes)[0]), int(graph.end_ns(nodes)[0])
-    alike = np.flatnonzero(timeline.type == timeline.type[row])
-    if len(alike) < 2:
-        raise UsageError("This event has no duration, and there is no other of its type to measure from")
-    at = max(int(alike.searchsorted(row)), 1)
-    return int(timeline.time_ns[alike[at - 1]]), int(timeline.time_ns[alike[at]])
+    before, after = timeline.type[:row][::-1], timeline.type[row + 1 :]
+    for others, step in ((before, -1), (after, 1)):
+        for block in blocks(len(others)):
+            if len(alike := np.flatnonzero(others[block] == timeline.type[row])):
+                ends = sorted((row, row + step * (1 + block.start + int(alike[0]))))
+                return int(timeline.time_ns[ends[0]]), int(timeline.time_ns[ends[1]])
+    raise UsageError("This event has no duration, and there is no other of its type to measure from")
 
 
 @action("t", "Time window on this span, call, step or gap; again lifts it", hint="window")

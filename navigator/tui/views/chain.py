@@ -236,14 +236,19 @@ class ChainView(View):
             self.nav.go(spot.row, view="events")
 
     def _open_nearest(self) -> None:
-        graph = self.model.graph
-        if self._opens_span:
-            rows = graph.spans.first_row(np.arange(len(graph.spans))).astype(np.int64)
-            self.nav.go(int(rows[np.abs(rows - self.state.row).argmin()]))
-        elif len(graph):
-            first = graph.first[: graph.logged_count or len(graph)].astype(np.int64)
-            node = int(np.abs(first - self.state.row).argmin())
-            self.nav.go(int(first[node]), node)
+        graph, row, opens_span = self.model.graph, self.state.row, self._opens_span
+
+        def nearest(_: Progress) -> tuple[int, int | None]:
+            rows = (
+                graph.layer.spans.first_rows
+                if opens_span
+                else graph.first[: graph.logged_count or len(graph)]
+            )
+            at = int(np.abs(rows - row).argmin())
+            return int(rows[at]), None if opens_span else at
+
+        if opens_span or len(graph):
+            self.jobs.start(self, "Searching", nearest, lambda found: self.nav.go(*found))
 
     def clause(self) -> str | None:
         if self.pane is self.detail:

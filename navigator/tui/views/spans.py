@@ -253,7 +253,9 @@ class SpansView(View):
         if self._entered_early and self.display and self.pane is self.spans:
             self._span_chosen(0)
         elif self.pane is self.spans:
-            at_cursor = np.flatnonzero(self.model.graph.spans.first_row(found.spans) == self.state.row)
+            at_cursor = np.flatnonzero(
+                np.isin(found.spans, self.model.graph.spans.first_at(self.state.row), kind="sort")
+            )
             self.spans.place(int(at_cursor[0]) if len(at_cursor) else 0)
         self._entered_early = False
 
