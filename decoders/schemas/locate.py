@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -156,32 +157,60 @@ class Locator:
     def _walk(self, schema: EventSchema, last: Field | None) -> None:
         rows = np.arange(len(self.at), dtype=np.int64)
         scope: dict[str, Field] = {}
-        for field in schema.layout:
-            if field.optional:
-                rows = rows[self._left(rows) > 0]
-            before = self.at[rows]
-            self.decoded[field] = self._field(field, rows, scope)
-            if len(self.decoded[field]) < len(rows):
-                failed = self.faults[rows] > 0
-                self.at[rows[failed]] = before[failed]
-            rows = self.decoded[field]
-            if field is last:
-                return
+        fields = schema.layout if last is None else schema.layout[: schema.layout.index(last) + 1]
+        for are_plain, group in groupby(fields, lambda field: field.is_plain):
+            run = tuple(group)
+            if are_plain and len(rows) and self._left(rows).min() >= sum(field.size for field in run):
+                self._pass_over(run, rows, scope)
+                continue
+            for field in run:
+                rows = self._top_field(field, rows, scope)
+        if last is not None:
+            return
         if not schema.last_zero_optional:
             self.faults[(self.faults == 0) & self._unterminated] = FAULTS.index(TOO_SHORT)
         self.faults[(self.faults == 0) & (self.at < self.ends)] = FAULTS.index(TOO_LONG)
 
+    def _pass_over(self, run: tuple[Field, ...], rows: Ints, scope: dict[str, Field]) -> None:
+        """Plain fields that are known to fit, in one step. Most payloads are little else."""
+        starts, offset = self.at[rows], 0
+        for field in run:
+            self.decoded[field] = rows
+            if field in self._wanted:
+                self._spans[field].append(
+                    Spans(rows, starts + offset, np.full(len(rows), field.size, np.int64))
+                )
+            offset += field.size
+            if field.can_count and field.name in self._referenced:
+                self.at[rows] = starts + offset
+                self._keep_count(field, rows, scope)
+        self.at[rows] = starts + offset
+
+    def _keep_count(self, field: Field, rows: Ints, scope: dict[str, Field]) -> None:
+        """Of a field that has just been read, for a later one to take its length from."""
+        scope[field.name] = field
+        if field not in self._counters:
+            self._counters[field] = np.zeros(len(self.at), np.int64)
+        self._counters[field][rows] = self._just_read(rows, f"<u{field.size}")
+
     # Each step below takes the rows that have come this far and returns those that got through it.
+
+    def _top_field(self, field: Field, rows: Ints, scope: dict[str, Field]) -> Ints:
+        if field.optional:
+            rows = rows[self._left(rows) > 0]
+        before = self.at[rows]
+        self.decoded[field] = self._field(field, rows, scope)
+        if len(self.decoded[field]) < len(rows):
+            failed = self.faults[rows] > 0
+            self.at[rows[failed]] = before[failed]
+        return self.decoded[field]
 
     def _field(self, field: Field, rows: Ints, scope: dict[str, Field]) -> Ints:
         if field.is_array:
             return self._array(field, rows, scope)
         rows = self._element(field, rows, scope)
         if field.can_count and field.name in self._referenced:
-            scope[field.name] = field
-            if field not in self._counters:
-                self._counters[field] = np.zeros(len(self.at), np.int64)
-            self._counters[field][rows] = self._just_read(rows, f"<u{field.size}")
+            self._keep_count(field, rows, scope)
         return rows
 
     def _array(self, field: Field, rows: Ints, scope: dict[str, Field]) -> Ints:

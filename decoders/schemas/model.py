@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
+from itertools import takewhile
 
 MAX_NESTING = 32
 MAX_FIELDS = 2048
@@ -157,6 +158,12 @@ class Field:
         return self.count is not None
 
     @cached_property
+    def is_plain(self) -> bool:
+        """One value of a fixed size, which is always there."""
+        is_single = not self.is_array and self.form is not Form.STRUCT
+        return is_single and self.extent is Extent.FIXED and not self.optional
+
+    @cached_property
     def element_size(self) -> int | None:
         """The bytes of one element, if that never varies."""
         if self.form is Form.STRUCT:
@@ -225,11 +232,9 @@ class EventSchema:
 
     @cached_property
     def head(self) -> list[tuple[Field, int, int]]:
-        """The single values of fixed size that the layout starts with, each with its start and its end."""
+        """The plain fields that the layout starts with, each with its start and its end."""
         found, at = [], 0
-        for item in self.layout:
-            if item.is_array or item.optional or item.form is Form.STRUCT or item.extent is not Extent.FIXED:
-                break
+        for item in takewhile(lambda item: item.is_plain, self.layout):
             found.append((item, at, at + item.size))
             at += item.size
         return found

@@ -184,11 +184,12 @@ class Navigator(App[None], inherit_bindings=False):
                 if spans is not None and len(spans):
                     passing = counted(len(spans), "span")
                     notes[:] = [f"No single event passes. Press 3 for the {passing} whose events do together"]
-            return scope
+            return scope.counted()
 
         def done(scope: Scope) -> None:
             self.typed_filters += is_typed
-            self.set_scope(replace(scope, window=self.state.window), view=view)
+            window = self.state.window
+            self.set_scope(scope if scope.window == window else replace(scope, window=window), view=view)
             if notes:
                 self.say(so_far(scope.model, notes), WARNING)
 
@@ -223,6 +224,9 @@ class Navigator(App[None], inherit_bindings=False):
         """`change` is one of the functions of `counted_events`."""
         old = self.state.scope
 
+        def work(progress: Progress) -> Scope:
+            return change(old, row, progress).counted()
+
         def done(scope: Scope) -> None:
             if self.state.scope is not old:
                 return
@@ -234,7 +238,7 @@ class Navigator(App[None], inherit_bindings=False):
             if lifted:
                 self.say(f"The row's events are shown without the {' and the '.join(lifted)}. u goes back.")
 
-        self.jobs.start("filter", "Finding the row's events", partial(change, old, row), done)
+        self.jobs.start("filter", "Finding the row's events", work, done)
 
     def set_window(self, window: Window | None, *, view: ViewName | None = None) -> None:
         window = window and (int(window[0]), int(window[1]))
@@ -452,6 +456,7 @@ class Navigator(App[None], inherit_bindings=False):
 
     def guarded(self, function: Callable[[], None]) -> None:
         """Runs anything that a user or a job set off, and brings the frame up to date."""
+        self.jobs.renew_grace()
         try:
             function()
         except Exception as error:

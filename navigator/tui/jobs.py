@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -42,7 +41,11 @@ class Jobs:
     ) -> None:
         self._post, self._changed, self._failed = post, changed, failed
         self.running: dict[object, Job] = {}
-        self._waited_in_vain_s = -math.inf
+        self._grace_left_s = _GRACE_S
+
+    def renew_grace(self) -> None:
+        """Call for each key. All the jobs that it starts share one wait."""
+        self._grace_left_s = _GRACE_S
 
     def start(
         self,
@@ -82,10 +85,8 @@ class Jobs:
                 outcome()
                 self._changed()
 
-        # One key can start several jobs. Once one of them has had its grace in vain, the rest get none.
-        is_behind = time.monotonic() - self._waited_in_vain_s < _GRACE_S
-        if not in_background(run).wait(0 if is_behind else _GRACE_S / 3 if aside else _GRACE_S):
-            self._waited_in_vain_s = time.monotonic()
+        in_background(run).wait(min(self._grace_left_s, _GRACE_S / 3 if aside else _GRACE_S))
+        self._grace_left_s = max(self._grace_left_s - (time.monotonic() - job.started_s), 0)
         deliver()
         self._changed()
 

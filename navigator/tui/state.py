@@ -122,6 +122,11 @@ class Scope:
         """Those of `events` that are not bookkeeping."""
         return self.events & ordinary_events(self.model)
 
+    def counted(self) -> Scope:
+        """Itself, once it has found its rows. That is a pass over all events, and so belongs in a job."""
+        len(self.ordinary)
+        return self
+
     @property
     def count(self) -> int:
         return len(self.events)
