@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -135,13 +136,14 @@ class Model(System):
     def link_for_browsing(self, progress: Progress = silent) -> Model:
         """As `link`, and also builds what walks and short IDs need, so that no key has to wait for it."""
         graph = self._link_once(progress).graph
-        with meanwhile(self._short_id_columns):
+        with meanwhile(self._short_ids_source()):
             graph.build_lists()
         release_memory()
         return self
 
-    def _short_id_columns(self) -> ShortIdColumns:
-        return self.timeline.layers.get(ShortIdColumns, lambda: short_id_columns(self.timeline))
+    def _short_ids_source(self) -> Callable[[], ShortIdColumns]:
+        """It does not refer to the model, which would then live until the collector finds the circle."""
+        return partial(self.timeline.layers.get, ShortIdColumns, partial(short_id_columns, self.timeline))
 
     def _link_once(self, progress: Progress) -> _Linked:
         with self._linking:
@@ -151,7 +153,7 @@ class Model(System):
                 )
                 release_memory()
                 graph = Graph(self.timeline, layer, self.layers)
-                short_ids = ShortIds(self.timeline.ids, self._short_id_columns)
+                short_ids = ShortIds(self.timeline.ids, self._short_ids_source())
                 self._linked = _Linked(graph, Names(graph, short_ids, self.payloads, self.addresses))
             return self._linked
 
@@ -182,9 +184,8 @@ class Model(System):
         return Graph(payloads.timeline, layer, LayerStore({}, in_memory=True))
 
     def _build_links(self, payloads: Payloads, progress: Progress, files: ColumnFiles) -> LinksLayer:
-        from navigator.linking import (
-            build_links,  # A reopen finds the links stored, and need not wait for this.
-        )
+        # A reopen finds the links stored, and need not wait for this.
+        from navigator.linking import build_links
 
         is_whole = payloads is self.payloads
         return build_links(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields
 
 import numpy as np
@@ -10,18 +10,19 @@ import numpy as np
 from decoders.base.arrays import Array, groups, narrow
 from decoders.base.columns import GrowingColumn, MemoryColumn, SparseColumn, append_to, finished
 from decoders.base.tables import array_record, columns_of
+from decoders.base.workers import in_parallel
 from decoders.etl.clock import Clock
 from decoders.etl.columns import EventColumns
 from decoders.etl.kernel_tables import KernelRecords, KernelTables, table_types
 from decoders.etl.packing import WORDS, unpack
-from decoders.etl.time_order import Stretch
+from decoders.etl.time_order import Run, Stretch, merged
 
 _IN_MEMORY = ("payload_at", "type", "thread")
 """Their width is known only at the end. They are narrow, and the last two are changed after the scan."""
 
 
 @array_record
-class FinalStretch:
+class _FinalStretch:
     events: EventColumns
     related: SparseColumn
     tables: dict[int, KernelRecords]
@@ -29,8 +30,6 @@ class FinalStretch:
 
 
 class ColumnWriter:
-    """`prepare` runs on any thread. `append` takes its results in time order."""
-
     def __init__(self, clock: Clock, buffers: Array, new_column: Callable[[], GrowingColumn]) -> None:
         self._clock, self.count = clock, 0
         end = int((buffers["start"] + buffers["filled"]).max(initial=0))
@@ -46,7 +45,19 @@ class ColumnWriter:
                 columns, columns_of(unpack(table, np.zeros(0, np.int32), np.zeros((0, WORDS), np.int64)))
             )
 
-    def prepare(self, stretch: Stretch, first_row: int) -> FinalStretch:
+    def write(self, stretches: Iterable[list[Run]]) -> None:
+        """Takes the runs of each stretch of time in turn. All cores merge them, and this thread appends."""
+
+        def with_first_rows() -> Iterator[tuple[list[Run], int]]:
+            first_row = 0
+            for runs in stretches:
+                yield runs, first_row
+                first_row += sum(len(run.ticks) for run in runs)
+
+        for stretch in in_parallel(lambda own: self._final(merged(own[0]), own[1]), with_first_rows()):
+            self._append(stretch)
+
+    def _final(self, stretch: Stretch, first_row: int) -> _FinalStretch:
         events = EventColumns(
             time_ns=self._clock.to_ns(stretch.ticks),
             position=stretch.position.astype(self._position_type, copy=False),
@@ -64,9 +75,9 @@ class ColumnWriter:
             words = stretch.kept.take(rows, axis=0)
             table = unpack(table_types()[number], (rows + first_row).astype(np.int32), words)
             tables[number] = table.with_times(self._clock.to_ns)
-        return FinalStretch(events, related, tables)
+        return _FinalStretch(events, related, tables)
 
-    def append(self, stretch: FinalStretch) -> None:
+    def _append(self, stretch: _FinalStretch) -> None:
         append_to(self._events, columns_of(stretch.events))
         append_to(self._related, [stretch.related.rows, stretch.related.values])
         for number, table in stretch.tables.items():

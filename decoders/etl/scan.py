@@ -1,7 +1,7 @@
 """Scans a whole file into columns in time order.
 
 Chunks are scanned in the order of their earliest times, and an event is written once no chunk that is yet to
-come can precede it. So the file streams through a few megabytes, and each column is written once.
+come can precede it. So only a few chunks are in memory at a time, and each column is written once.
 """
 
 from __future__ import annotations
@@ -22,11 +22,11 @@ from decoders.base.problems import Problem, at_offsets
 from decoders.base.workers import in_parallel
 from decoders.etl import scan_kernel as k
 from decoders.etl.buffers import find_buffers
-from decoders.etl.column_writer import ColumnWriter, FinalStretch
+from decoders.etl.column_writer import ColumnWriter
 from decoders.etl.columns import Scan, ThreadNumbers
 from decoders.etl.copies import Copies
 from decoders.etl.event_type import EventType
-from decoders.etl.first_times import NO_TIME, first_times
+from decoders.etl.first_times import first_times
 from decoders.etl.kernel_tables import table_numbers
 from decoders.etl.layout import NO_ID
 from decoders.etl.log_header import HEAD_SIZE, LogHeader, parse_log_header
@@ -34,10 +34,11 @@ from decoders.etl.reader import Chunk, chunked, read_chunk
 from decoders.etl.record import parse_record
 from decoders.etl.roles import role_of
 from decoders.etl.scan_chunk import ChunkScanner, ScannedChunk
-from decoders.etl.time_order import Run, WaitingRuns, merged
+from decoders.etl.time_order import Run, WaitingRuns
 
 MAX_EVENTS = 2**31 - 1
 
+_BEFORE_ALL = -(2**63)
 _CHUNKS_TO_ESTIMATE = 16
 _LEAST_CHUNK_BYTES, _MOST_CHUNK_BYTES = 2 << 20, 8 << 20
 """Small chunks share a small file out among the threads, and large ones spare the GIL."""
@@ -84,21 +85,14 @@ def scan_buffers(
     if total > _FEW_BYTES:
         earliest = first_times(path, header, buffers, parts, copies)
     else:
-        earliest = np.full(len(parts), -NO_TIME - 1)
+        earliest = np.full(len(parts), _BEFORE_ALL)
     while True:
-        scanner, writer = (
-            _Scanner(path, name, header, buffers, copies),
-            ColumnWriter(header.clock, buffers, new_column),
-        )
-
-        def finish(stretch: tuple[list[Run], int], writer: ColumnWriter = writer) -> FinalStretch:
-            return writer.prepare(merged(stretch[0]), stretch[1])
-
-        for stretch in in_parallel(finish, scanner.stretches(parts, earliest, progress)):
-            writer.append(stretch)
-        # Otherwise a guess was wrong, as for a damaged time. `earliest` is exact now, for a second pass.
+        scanner = _Scanner(path, name, header, buffers, copies)
+        writer = ColumnWriter(header.clock, buffers, new_column)
+        writer.write(scanner.stretches(parts, earliest, progress))
         if scanner.is_in_order:
             return scanner.result(writer) if writer.count else None
+        # A guess was wrong, as for a damaged time. The pass has made `earliest` exact, so the next succeeds.
 
 
 def check_event_count(name: str, count: int) -> None:
@@ -147,14 +141,14 @@ class _Scanner:
 
     def stretches(
         self, parts: Sequence[slice], earliest: Array, progress: Callable[[float], None]
-    ) -> Iterator[tuple[list[Run], int]]:
-        """The runs of each stretch of time in turn, and the row at which it starts.
+    ) -> Iterator[list[Run]]:
+        """The runs of each stretch of time in turn.
 
         `earliest` has a guess at each part's earliest time. Those that prove too late are lowered.
         """
         order = np.argsort(earliest, kind="stable").tolist()
         guesses, waiting = earliest[order].tolist(), WaitingRuns()
-        given_until, first_row, count = -NO_TIME - 1, 0, 0
+        given_until, count = _BEFORE_ALL, 0
         scans = in_parallel(self._scan, [parts[number] for number in order])
         for done, (number, (chunk, scanned)) in enumerate(zip(order, scans, strict=True), 1):
             progress(done / len(parts))
@@ -170,9 +164,7 @@ class _Scanner:
             # The next chunk's guess would do, but an interrupt can log ahead of a buffer's earliest record.
             until, is_last = guesses[done - 1], done == len(parts)
             if is_last or waiting.count_before(until) >= _STRETCH_ROWS:
-                for runs in waiting.take_before(None if is_last else until, _STRETCH_ROWS):
-                    yield runs, first_row
-                    first_row += sum(len(run.ticks) for run in runs)
+                yield from waiting.take_before(None if is_last else until, _STRETCH_ROWS)
                 given_until = until
 
     def _scan(self, part: slice) -> tuple[Chunk, ScannedChunk]:

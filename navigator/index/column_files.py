@@ -48,7 +48,7 @@ class FileColumn:
     def __init__(self, files: ColumnFiles) -> None:
         self._files = files
         self._blocks: list[Array] = []
-        self._size = 0
+        self._size, self._dtype = 0, np.dtype(np.uint8)
         self._file: tuple[BinaryIO, Path] | None = None
 
     def append(self, values: Array) -> None:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from decoders.base.arrays import Array, ranges
+from decoders.base.arrays import Array, counts_of, ranges
 from decoders.base.workers import in_parallel
 from decoders.schemas import columns
 from decoders.schemas.catalog import Catalog
@@ -155,19 +155,14 @@ class Payloads(Owner):
     def value_types(self, name: str, selected: Array | None) -> set[pl.DataType]:
         """Those that a field has among the events of a mask, or among all."""
         nothing = np.zeros(0, np.uint8), np.zeros(0, np.int64), np.zeros(0, np.int64)
-        counts = self.timeline.type_counts if selected is None else self._type_counts(selected)
+        types, counts = self.timeline.type, self.timeline.type_counts
+        if selected is not None:
+            counts = counts_of(len(types), lambda block: types[block].compress(selected[block]), len(counts))
         return {
             columns.field_column(self.schemas[number], path, *nothing).dtype
             for number, path in self.types_with(name).items()
             if counts[number]
         }
-
-    def _type_counts(self, selected: Array) -> Array:
-        counts = np.zeros(len(self.schemas), np.int64)
-        for at in range(0, len(selected), _BLOCK_ROWS):
-            block = slice(at, at + _BLOCK_ROWS)
-            counts += np.bincount(self.timeline.type[block].compress(selected[block]), minlength=len(counts))
-        return counts
 
     def values(
         self, name: str, rows: Array, progress: Progress = silent, kinds: set[pl.DataType] | None = None

@@ -11,7 +11,7 @@ import numpy as np
 from decoders.base.arrays import Array, distinct
 from navigator.base.progress import Progress, silent
 from navigator.graph.layer import LinksLayer
-from navigator.graph.short_ids import ShortIdColumns
+from navigator.graph.short_ids import ShortIdColumns, short_id_columns
 from navigator.index.column_files import ColumnFiles
 from navigator.index.payloads import Payloads
 from navigator.live.context import Context
@@ -28,12 +28,13 @@ class LiveModel(Model):
 
     def __init__(self, inputs: Inputs, timeline: LiveTimeline, context: Context, has_long_ids: bool) -> None:
         super().__init__(inputs, timeline=timeline)
-        self._context, alone = context, super()._short_id_columns()
+        self._context, alone = context, short_id_columns(timeline)
         lasting = context.short_ids.columns(timeline.ids, alone)
         self._short_ids = lasting if has_long_ids else alone
 
-    def _short_id_columns(self) -> ShortIdColumns:
-        return self._short_ids
+    def _short_ids_source(self) -> Callable[[], ShortIdColumns]:
+        columns = self._short_ids
+        return lambda: columns
 
     def _build_links(self, payloads: Payloads, progress: Progress, files: ColumnFiles) -> LinksLayer:
         layer = super()._build_links(payloads, progress, files)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -33,27 +32,19 @@ def _span_blocks(graph: Graph) -> dict[int, Array]:
     return {}
 
 
-def _positions(having: Array, rows: Array, is_counted: Callable[[Array], Array] | None = None) -> Array:
-    """The last place of each of `rows` in `having`, or -1. Rows close together take little memory."""
-    if not len(rows):
-        return np.zeros(0, np.int32)
-    low, high = int(rows.min()), int(rows.max())
-    places = np.flatnonzero((having >= low) & (having <= high))
-    places = places[is_counted(places)] if is_counted else places
-    by_row = np.full(high - low + 1, -1, np.int32)
-    by_row[having[places] - low] = places
-    return by_row.take(rows - low)
-
-
 def _whole_spans(spans: Spans, rows: Array) -> Array:
     """The span whose duration each event carries, or -1. A Start beats a Stop."""
 
-    def of_ends(ends: Array) -> Array:
-        started, stopped = (
-            _positions(having, ends, lambda at: spans.duration_ns[at] >= 0)
-            for having in (spans.start, spans.stop)
-        )
-        return np.where(started >= 0, started, stopped)
+    def of_ends(events: Array) -> Array:
+        if not len(events):
+            return np.zeros(0, np.int32)
+        low, high = int(events.min()), int(events.max())
+        by_row = np.full(high - low + 1, -1, np.int32)
+        for ends in spans.ends:
+            inside = ends.between(low, high)
+            whole = inside[spans.status[inside] <= kinds.LINKED]
+            by_row[ends.rows[whole] - low] = whole
+        return by_row.take(events - low)
 
     found, repeats = of_ends(rows), find(spans.repeat_rows, rows)
     found[repeats >= 0] = of_ends(spans.repeat_originals[repeats[repeats >= 0]])
@@ -67,7 +58,7 @@ class DurationColumn(EventColumn):
         duration_ns = take(graph.spans.duration_ns, _whole_spans(graph.spans, rows)).astype(
             np.int64, copy=False
         )
-        calls = _positions(graph.call_rows, rows)
+        calls = find(graph.call_rows, rows)
         duration_ns[calls >= 0] = graph.call_inclusive_ns[calls[calls >= 0]]
         return duration_ns
 
@@ -81,7 +72,7 @@ class DurationColumn(EventColumn):
             duration_ns = model.timeline.time_ns[row] - graph.call_entry_ns[graph.call_of(node)]
         elif (span := span_at(model, row)) >= 0:
             duration_ns = spans.duration_ns[span]
-            if duration_ns < 0 and np.count_nonzero((spans.start == row) | (spans.stop == row)) > 1:
+            if duration_ns < 0 and sum(len(ends.between(row, row)) for ends in spans.ends) > 1:
                 duration_ns = self._of_rows(model, np.array([row]))[0]  # Its other span may be whole.
         else:
             return None
@@ -122,7 +113,7 @@ def span_starts(model: Model, rows: Array) -> Array:
 
 
 def span_at(model: Model, row: int) -> int:
-    """The span that an event starts or stops, or -1. That reads all spans, so it is done for many rows."""
+    """The span that an event starts or stops, or -1. It is found for a block of rows at a time."""
     spans = model.graph.spans
     blocks, start = _span_blocks(model.graph), row - row % _BLOCK_ROWS
     if (block := blocks.get(start)) is None:
