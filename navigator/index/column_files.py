@@ -10,15 +10,15 @@ import contextlib
 import mmap
 import os
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
 import numpy as np
 
 from decoders.base.arrays import Array
 from navigator.base.cache import COLUMN_SUFFIX
 
-_LEAST_BYTES = 4 << 20
-"""A smaller column stays in memory, and is stored within its layer's file."""
+_LEAST_BYTES = 16 << 20
+"""A smaller column stays in memory, and is stored within its layer's file. Each map holds a file open."""
 
 
 class ColumnMap(mmap.mmap):
@@ -78,6 +78,8 @@ class ColumnFiles:
     def __init__(self, folder: Path | None = None, key: str = "") -> None:
         self._folder, self._key = folder, key
         self._opened: list[tuple[BinaryIO, Path]] = []
+        self.kept: list[Path] = []
+        """Those that the stored layer names."""
 
     def new_column(self) -> FileColumn:
         return FileColumn(self)
@@ -97,11 +99,25 @@ class ColumnFiles:
         self._opened.append(opened)
         return opened
 
-    def remove_all_but(self, kept: list[Path]) -> None:
-        """Windows keeps one that is mapped. The cache drops it later, like those of a killed process."""
-        for file, path in self._opened:
+    @property
+    def were_removed(self) -> bool:
+        """By another process, which built the same layer sooner or needed the room."""
+        return not all(path.exists() for _, path in self._opened)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        """Removes the files that are not `kept`. If some are, the layer's earlier columns go too.
+
+        Windows keeps one that is mapped. The cache drops it later, like those of a killed process.
+        """
+        for file, _ in self._opened:
             with contextlib.suppress(OSError):
                 file.close()
-            if path not in kept:
-                with contextlib.suppress(OSError):
-                    path.unlink()
+        paths = {path for _, path in self._opened}
+        if self.kept and self._folder:
+            paths.update(self._folder.glob(f"{self._key}.*{COLUMN_SUFFIX}"))
+        for path in paths.difference(self.kept):
+            with contextlib.suppress(OSError):
+                path.unlink()

@@ -10,6 +10,7 @@ text-keyed dicts of those.
 
 from __future__ import annotations
 
+import errno
 import json
 import math
 import mmap
@@ -97,7 +98,11 @@ def load(path: Path, record_type: type[R], *, verify: bool) -> R | None:
             )
         if verify and zlib.crc32(text, _checksum(path, arrays)) != expected:
             return None
-    except (OSError, ValueError, KeyError, TypeError, SyntaxError, OverflowError, struct.error):
+    except OSError as error:
+        if error.errno == errno.EMFILE:  # The file may be sound, and building it again would not help.
+            raise
+        return None
+    except (ValueError, KeyError, TypeError, SyntaxError, OverflowError, struct.error):
         return None
     hint: Any = record_type
     record: R = _reader(hint)(values, arrays)

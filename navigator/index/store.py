@@ -92,28 +92,28 @@ class LayerStore:
     def _load_or_build(
         self, layer: type[L], build: Callable[[ColumnFiles], L], still_valid: Callable[[], bool]
     ) -> L:
-        record = None
-        if not self._in_memory:
-            key = self.key(layer)
-            try:
-                path = private_folder("index") / f"{key}.{layer.suffix}"
-                if (stored := layer_file.load(path, layer, verify=True)) is not None:
-                    for own in (path, *layer_file.column_paths(stored)):
-                        touch(own)
-                    return stored
-                files, in_use = ColumnFiles(path.parent, key), []
-                try:
-                    record = build(files)
-                    if still_valid():
-                        layer_file.save(path, record)
-                        if (stored := layer_file.load(path, layer, verify=False)) is not None:
-                            in_use = layer_file.column_paths(stored)
-                            trim(path, *in_use)
-                            return stored
-                finally:
-                    files.remove_all_but(in_use)
-            except OSError as error:
-                self.unsaved = Problem("cache", 1, f"{cache_dir()}: {error.strerror or error}")
+        if self._in_memory:
+            return read_only(build(ColumnFiles()))
+        key, record = self.key(layer), None
+        try:
+            path = private_folder("index") / f"{key}.{layer.suffix}"
+            if (stored := layer_file.load(path, layer, verify=True)) is not None:
+                for own in (path, *layer_file.column_paths(stored)):
+                    touch(own)
+                return stored
+            with ColumnFiles(path.parent, key) as files:
+                record = build(files)
+                if not still_valid() or files.were_removed:
+                    return read_only(record)
+                layer_file.save(path, record)
+                # On Windows, the file of another process that has it mapped can have stayed in its place.
+                stored = layer_file.load(path, layer, verify=False)
+                files.kept = layer_file.column_paths(stored)
+            trim(path, *files.kept)
+            if stored is not None:
+                return stored
+        except OSError as error:
+            self.unsaved = Problem("cache", 1, f"{cache_dir()}: {error.strerror or error}")
         return read_only(build(ColumnFiles()) if record is None else record)
 
 

@@ -90,7 +90,7 @@ class NavigatorApp(Navigator, inherit_bindings=False):
         self.jobs.start("model", "Opening", work, self._opened, failed=failed, cancelled=self.exit)
 
     def _opened(self, model: Model) -> None:
-        early_row = self._early.end()
+        early_row, self.message = self._early.end(), []  # It may say that the trace is still being indexed.
         self.adopt(model)
         self.ready, self._opening.display = True, False
         self._growth.look_later()

@@ -12,7 +12,7 @@ from decoders.etl import scan
 from navigator.base import cache as cache_folder
 from navigator.base.progress import Cancelled
 from navigator.demo import simulate
-from navigator.index import column_files, scan_layer
+from navigator.index import column_files, layer_file, scan_layer
 from navigator.inputs.request import Request
 from navigator.model import Inputs, Model
 from navigator.report.info import info
@@ -89,6 +89,34 @@ def test_a_damaged_column_is_built_again(trace, expected, index, layer, damage):
     damage(next(path for path in index.glob("*.column") if path.name.encode() in before))
     assert answers(trace) == expected
     assert stored.read_bytes() != before
+    assert all(path.name.encode() in stored.read_bytes() for path in index.glob(f"{stored.stem}.*.column"))
+
+
+def test_of_two_processes_that_index_at_once_one_result_stays(trace, expected, index, monkeypatch):
+    def scan_and_be_overtaken(*arguments):
+        found = scan.scan_file(*arguments)
+        monkeypatch.setattr(scan_layer, "scan_file", scan.scan_file)
+        assert answers(trace) == expected
+        return found
+
+    monkeypatch.setattr(scan_layer, "scan_file", scan_and_be_overtaken)
+    assert answers(trace) == expected
+    [stored] = index.glob("*.scan")
+    named = [path.name.encode() in stored.read_bytes() for path in index.glob(f"{stored.stem}.*.column")]
+    assert all(named) or sys.platform == "win32"
+    monkeypatch.setattr(scan_layer, "scan_file", lambda *_: pytest.fail("the index was not reused"))
+    assert answers(trace) == expected
+
+
+def test_too_many_open_files_is_said_and_spares_the_stored_index(trace, expected, index, monkeypatch):
+    def too_many(_):
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    answers(trace)
+    before = sorted(index.glob("*.column"))
+    monkeypatch.setattr(layer_file, "_column_map", too_many)
+    assert answers(trace) == (expected[0], ["cache"])
+    assert sorted(index.glob("*.column")) == before
 
 
 @pytest.mark.parametrize("files_that_fit", [0, 5, 14])

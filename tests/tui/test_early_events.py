@@ -43,7 +43,7 @@ def test_the_list_moves_and_hands_its_cursor_to_the_events_view(trace, may_link)
         may_link.set()
         ui.settle()
         assert (ui.app.view_name, ui.app.state.row) == ("events", 98)
-        assert CAPTION not in ui.text
+        assert CAPTION not in ui.text and "still being indexed" not in ui.text
         assert "‥062" in ui.line_with("Number=98")
 
 
