@@ -32,14 +32,14 @@ def build_links(
 ) -> LinksLayer:
     draft = Draft(payloads.timeline, files)
     progress("Linking", 0.0)
-    with meanwhile(lambda: kernel_activity(payloads.timeline, inventory)) as activity:
+    with meanwhile(lambda: kernel_activity(payloads.timeline, inventory, files)) as activity:
         _add_activities_and_spans(draft, payloads, rules, progress)
     draft.finish_spans()
     has_network = with_network and network_types(payloads).any()
     network = NetworkLinker(draft, payloads) if has_network else None
     progress("Linking", 0.6)
     kernel_columns = _add_kernel(draft, inventory, activity(), network)
-    del activity  # It holds a context for every event.
+    del activity  # It has several numbers for every call.
     progress("Linking", 0.7)
     layer = draft.finish(kernel_columns)
     with meanwhile(partial(draft.finish_links, layer)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from navigator.graph import kinds
 from navigator.graph.contexts import Contexts, context_nodes, find_contexts
 from navigator.graph.draft import Draft
 from navigator.graph.layer import KernelNodeColumns
+from navigator.index.column_files import ColumnFiles
 from navigator.index.timeline import Timeline
 from navigator.system.inventory import Inventory
 
@@ -67,8 +69,10 @@ class KernelActivity(NamedTuple):
     image: Array
 
 
-def kernel_activity(timeline: Timeline, inventory: Inventory) -> KernelActivity:
+def kernel_activity(timeline: Timeline, inventory: Inventory, files: ColumnFiles) -> KernelActivity:
+    """The contexts wait in one of `files` until they are needed, which is past the peak of memory."""
     contexts, calls = find_contexts(timeline), timeline.kernel.calls
+    contexts = replace(contexts, context=files.stored(contexts.context))
     role = timeline.role(calls.rows)
     routine = _callbacks(timeline, contexts.context, role, calls.routine)
     image = inventory.image(routine, calls.rows) if len(calls) else np.zeros(0, np.int32)

@@ -17,7 +17,7 @@ import numpy as np
 from decoders.base.arrays import Array
 from navigator.base.cache import COLUMN_SUFFIX
 
-_LEAST_BYTES = 16 << 20
+_LEAST_BYTES = 8 << 20
 """A smaller column stays in memory, and is stored within its layer's file. Each map holds a file open."""
 
 

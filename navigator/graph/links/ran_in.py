@@ -35,7 +35,7 @@ def find(nodes: KernelNodes) -> Iterator[Links]:
 
     def entries(block: slice) -> Array:
         entered = np.empty(block.stop - block.start, np.int64)
-        count = _enter(frozen(nodes.node_of[block]), nodes.contexts[block], last_context, entered)
+        count = _enter(frozen(nodes.node_of[block]), frozen(nodes.contexts[block]), last_context, entered)
         return np.asarray(entered[:count] + block.start)
 
     if len(last_context):
