@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 from decoders.base.arrays import Array, blocks, narrow
 from decoders.base.ordering import merge_ordered
 from decoders.base.tables import Table, array_record, concatenated, rows_of
+from decoders.base.workers import meanwhile
 from navigator.graph import kinds
 from navigator.graph.cycles import find_returns
 from navigator.graph.layer import (
@@ -163,8 +164,9 @@ class Draft:
 
     def finish(self, kernel_nodes: KernelNodeColumns) -> LinksLayer:
         """After the other two. The layer still needs `finish_links`, and given names for its nodes."""
-        links, [spans] = self._merged(self._links, lambda links: links.row), self._spans
-        links, nodes = replace(links, flags=links.flags.copy()), _drain(self._nodes)
+        with meanwhile(lambda: _drain(self._nodes)) as joined_nodes:
+            links = self._merged(self._links, lambda links: links.row)
+        links, nodes, [spans] = replace(links, flags=links.flags.copy()), joined_nodes(), self._spans
         self._seen = nodes.seen
         unnamed = np.zeros(self.node_count, np.uint8)
         return LinksLayer(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,9 +25,9 @@ def info(model: Model, progress: Progress = silent) -> dict[str, Any]:
     The first call on a trace reads every payload that could be faulty; the result is kept with the index.
     """
     # Linking keeps about one core busy, so the audit runs beside it.
-    with beside(partial(audit, model), progress) as result:
+    with beside(lambda report: (audit(model, report), cpu_coverage(model.timeline)), progress) as result:
         timeline, graph = model.timeline, model.graph
-    audited = result()
+    audited, coverage = result()
     providers = _providers(model, audited)
     by_kind = counts_of(len(graph.flags), graph.link_kind, len(kinds.LINK_KINDS)).tolist()
     return {
@@ -61,7 +60,7 @@ def info(model: Model, progress: Progress = silent) -> dict[str, Any]:
             for file, machine in zip(timeline.files, timeline.machine_of_file, strict=True)
         ],
         "providers": providers,
-        "coverage": cpu_coverage(timeline),
+        "coverage": coverage,
         "not_captured": list(missing_capture(model).values()),
         "problems": problem_records(model),
     }

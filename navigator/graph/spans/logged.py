@@ -6,9 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from decoders.base.arrays import Array, take
+from decoders.base.arrays import Array, blocks, is_among, take
+from decoders.base.tables import columns_of
+from decoders.base.workers import in_parallel
 from navigator.graph import kinds
 from navigator.graph.draft import Draft
+from navigator.graph.layer import SpanTable
 from navigator.graph.spans.families import Families
 from navigator.graph.spans.pairer import Halves, Pairer
 from navigator.graph.spans.pairing import span_ends
@@ -53,28 +56,34 @@ def add_logged_spans(draft: Draft, payloads: Payloads, unpaired: Unpaired) -> No
     if len(known := lone[~is_half | np.isin(lone_rows, np.concatenate([lone[:0], *draft.ruled_ends]))]):
         start, stop = np.delete(start, known), np.delete(stop, known)
 
-    named, start_rows, stop_rows = (
-        np.where(start < 0, stop, start),
-        take(halves.rows, start),
-        take(halves.rows, stop),
+    name_of_type = np.array(
+        [
+            draft.span_name(name) if opcode in (kinds.START, kinds.STOP) else -1
+            for name, opcode in zip(families.span_name, families.opcode, strict=True)
+        ],
+        np.int32,
     )
-    status = np.full(len(start), kinds.OK, np.uint8)
-    status[(families.opcode != kinds.STOP)[timeline.type[stop_rows]]] = kinds.LINKED
-    status[stop < 0], status[start < 0] = kinds.NO_STOP, kinds.NO_START
-    way = way_of_half[named]
-    if (status == kinds.LINKED).any():
-        way[status == kinds.LINKED] = draft.span_way("related ID", exact=False)
-    node = halves.node[named]
-    bare = np.flatnonzero(node < 0)
-    for rows in (stop_rows[bare], start_rows[bare]):  # The Stop's ID, or a rule's activity.
-        own = take(draft.node_of, rows)
-        node[bare[own >= 0]] = own[own >= 0]
-    name_of_type = [
-        draft.span_name(name) if opcode in (kinds.START, kinds.STOP) else -1
-        for name, opcode in zip(families.span_name, families.opcode, strict=True)
-    ]
-    name = np.array(name_of_type, np.int32)[timeline.type[halves.rows[named]]]
-    draft.add_spans(start_rows, stop_rows, status, name, node, way)
+    is_no_stop = families.opcode != kinds.STOP
+
+    def spans_of(block: slice) -> SpanTable:
+        own_start, own_stop = start[block].astype(np.intp), stop[block].astype(np.intp)
+        named = np.where(own_start < 0, own_stop, own_start)
+        start_rows, stop_rows = take(halves.rows, own_start), take(halves.rows, own_stop)
+        status = np.full(len(named), kinds.OK, np.uint8)
+        status[is_among(timeline.type.take(stop_rows), is_no_stop)] = kinds.LINKED
+        status[own_stop < 0], status[own_start < 0] = kinds.NO_STOP, kinds.NO_START
+        node = halves.node.take(named)
+        bare = np.flatnonzero(node < 0)
+        for rows in (stop_rows[bare], start_rows[bare]):  # The Stop's ID, or a rule's activity.
+            own = take(draft.node_of, rows)
+            node[bare[own >= 0]] = own[own >= 0]
+        name = name_of_type.take(timeline.type.take(halves.rows.take(named)))
+        return SpanTable(start_rows, stop_rows, status, name, node, way_of_half.take(named))
+
+    for spans in in_parallel(spans_of, blocks(len(start))):
+        if (is_linked := spans.status == kinds.LINKED).any():
+            spans.way[is_linked] = draft.span_way("related ID", exact=False)
+        draft.add_spans(*columns_of(spans))
 
 
 def _join_odd_halves(payloads: Payloads, families: Families, halves: Halves) -> tuple[Halves, Array]:
