@@ -23,12 +23,12 @@ _WHOLE_OVERVIEW = r"worst first|Nothing wrong|1 finding(?:\x1b|  )"
 _TOUR = {
     "Events": "1j kbG[\x7f]\x7fgz.\tj\t=utu",
     "Spans": "3jk\rj \r",
-    "Chain": "[j]kL\x7f",
+    "Chain": "[jkL\x7f",
     "CPUs": "4jl+-0=U",
-    "Threads": "Zjl+-",
+    "Threads": "Zj+-",
     "Stacks": "5jl",
     "Info": "6j",
-    "Group": "7jl",
+    "Group": "7jk",
     "Flow": "Yj",
     "Overview": "Ej",
 }
@@ -63,16 +63,17 @@ class _Terminal:
             raise AssertionError(f"{keys!r} changed nothing on the screen")
         return last - pressed
 
-    def first_answer(self, key: str) -> float | None:
-        """Seconds until the screen starts to change, or None if it does not."""
+    def first_answer(self, key: str) -> float:
+        """Seconds until the screen starts to change."""
         while select.select([self.descriptor], [], [], 0)[0]:
             os.read(self.descriptor, 1 << 16)
         os.write(self.descriptor, key.encode())
         pressed = time.perf_counter()
-        has_answered = select.select([self.descriptor], [], [], 5)[0]
+        if not select.select([self.descriptor], [], [], 5)[0]:
+            raise AssertionError(f"{key!r} changed nothing on the screen")
         delay = time.perf_counter() - pressed
         self.press("")
-        return delay if has_answered else None
+        return delay
 
     def wait_until_idle(self) -> None:
         """The screen can be still while a job runs."""
@@ -181,8 +182,7 @@ def every_key(path: str) -> dict[str, float]:
         terminal.wait_until_idle()
         for view, keys in _TOUR.items():
             for number, key in enumerate(keys, 1):
-                if (delay := terminal.first_answer(key)) is not None:
-                    found[f"{view}, key {number}: {key!r}"] = delay
+                found[f"{view}, key {number}: {key!r}"] = terminal.first_answer(key)
                 terminal.wait_until_idle()
     return found
 
