@@ -24,7 +24,7 @@ _TOUR = {
     "Events": "1j kbG[\x7f]\x7fgz.\tj\t=utu",
     "Spans": "3jk\rj \r",
     "Chain": "[jkL\x7f",
-    "CPUs": "4jl+-0=U",
+    "CPUs": "4jl+-+0=U",
     "Threads": "Zj+-",
     "Stacks": "5jl",
     "Info": "6j",
