@@ -28,7 +28,7 @@ _TOUR = {
     "Threads": "Zj+-",
     "Stacks": "5jl",
     "Info": "6j",
-    "Group": "7jk",
+    "Group": "7jtuk",
     "Flow": "Yj",
     "Overview": "Ej",
 }

@@ -134,10 +134,12 @@ class Model(System):
         return self
 
     def link_for_browsing(self, progress: Progress = silent) -> Model:
-        """As `link`, and also builds what walks and short IDs need, so that no key has to wait for it."""
+        """As `link`, and also builds what walks and the event list need, so that no key waits for it."""
         graph = self._link_once(progress).graph
         with meanwhile(self._short_ids_source()):
             graph.build_lists()
+        with meanwhile(lambda: (graph.spans.doubtful_names, self.timeline.type_counts)):
+            len(graph.spans.duration_ns)
         release_memory()
         return self
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,7 @@ def run(inputs: Inputs, *, filter_text: str = "", ascii_only: bool = False, foll
     from navigator.tui.background import leave_if_busy
     from navigator.tui.terminal import speaks_utf8
 
+    gc.freeze()  # A collection that walks all of Textual's imports would hold up a key.
     ascii_only = ascii_only or not speaks_utf8()
     app = NavigatorApp(inputs, filter_text=filter_text, ascii_only=ascii_only, follow=follow)
     sys.setswitchinterval(_SWITCH_INTERVAL_S)

@@ -114,6 +114,10 @@ class AbstractView(Widget):
         """The time that the row under the cursor covers, if it is not just the cursor's event."""
         return None
 
+    def with_extent(self, then: Callable[[Window | None], None]) -> None:
+        """Passes on `extent`: at once, or from a job where finding it takes a pass over the events."""
+        then(self.extent())
+
     def subject(self) -> tuple[str, Callable[[Progress], Subjects]]:
         """The journeys that an explanation is about: a few words for them, and the work that finds them."""
         scope, graph = self.state.scope, self.model.graph

@@ -14,7 +14,7 @@ from navigator.tui.background import in_background
 
 R = TypeVar("R")
 
-_GRACE_S = 0.025
+_GRACE_S = 0.015
 """Work that ends this soon is delivered before the next key, so it never flickers."""
 
 

@@ -74,8 +74,11 @@ def _extent(state: State) -> Window:
 
 @action("t", "Time window on this span, call, step or gap; again lifts it", hint="window")
 def window_here(nav: Navigator) -> None:
-    window = nav.view.extent() or _extent(nav.state)
-    nav.set_window(None if window == nav.state.window else window)
+    def set_or_lift(extent: Window | None) -> None:
+        window = extent or _extent(nav.state)
+        nav.set_window(None if window == nav.state.window else window)
+
+    nav.view.with_extent(set_or_lift)
 
 
 @action(".", "Unfold or fold bookkeeping: headers, rundown, schemas, stacks")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeVar
 
+from decoders.base.arrays import Array
 from decoders.base.errors import EtwnavError, UsageError
 from navigator.base.progress import Progress, silent
 from navigator.tui.abstract_view import AbstractView
@@ -29,7 +30,6 @@ class View(AbstractView):
     def __init__(self, nav: Navigator) -> None:
         super().__init__(nav.state, nav.jobs)
         self.nav = nav
-        self._row_window: Window | None = None
 
     @property
     def cancelled_text(self) -> str:
@@ -47,23 +47,6 @@ class View(AbstractView):
         return ExportedTable(
             sheet.asked.words[0], sheet.count, lambda: sheet.rows, self.nav.command_line(sheet)
         )
-
-    def extent_of_row(self, sheet: Sheet | None, row: int) -> Window | None:
-        """For `extent`. A window makes the rows anew, so on the first row `t` lifts the one that it set."""
-        on_first = self.panes[0].cursor == 0
-        if on_first and self.state.window and self.state.window == self._row_window:
-            return self.state.window
-        if not sheet or not sheet.count:
-            raise UsageError("There is no row to take the time from")
-        self._row_window = sheet.stretch(row)
-        if self._row_window is None:
-            events = sheet.counted_events(row).find(silent)
-            if not len(events):
-                raise UsageError("No event is behind this row")
-            self.state.move(events[0])  # A lone event has its span or call, as in the event list.
-            start_ns, end_ns = self.model.timeline.time_ns[events[[0, -1]]].tolist()
-            self._row_window = (start_ns, end_ns) if start_ns < end_ns else None
-        return self._row_window
 
     def compute(self, label: str, work: Callable[[Progress], R], done: Callable[[R], None]) -> None:
         """Runs `work` behind the keyboard, in place of the view's earlier work. The first pane empties."""
@@ -84,3 +67,48 @@ class View(AbstractView):
         self.jobs.start(
             self, label, work, done, failed=failed, cancelled=lambda: stopped(self.cancelled_text)
         )
+
+
+class SheetView(View):
+    """A view whose cursor is on a row of a sheet."""
+
+    def __init__(self, nav: Navigator) -> None:
+        super().__init__(nav)
+        self._row_window: Window | None = None
+
+    def sheet_row(self) -> tuple[Sheet | None, int]:
+        raise NotImplementedError
+
+    def extent(self) -> Window | None:
+        sheet, row = self._row_with_time()
+        return sheet.stretch(row) or self._extent_of(sheet.counted_events(row).find(silent))
+
+    def with_extent(self, then: Callable[[Window | None], None]) -> None:
+        """A window makes the rows anew, so on the first row `t` lifts the one that it set."""
+
+        def found(window: Window | None) -> None:
+            self._row_window = window
+            then(window)
+
+        if self.panes[0].cursor == 0 and self.state.window and self.state.window == self._row_window:
+            then(self.state.window)
+            return
+        sheet, row = self._row_with_time()
+        if stretch := sheet.stretch(row):
+            found(stretch)
+            return
+        find = sheet.counted_events(row).find
+        self.jobs.start("report", "Finding the row's events", find, lambda rows: found(self._extent_of(rows)))
+
+    def _row_with_time(self) -> tuple[Sheet, int]:
+        sheet, row = self.sheet_row()
+        if not sheet or not sheet.count:
+            raise UsageError("There is no row to take the time from")
+        return sheet, row
+
+    def _extent_of(self, events: Array) -> Window | None:
+        if not len(events):
+            raise UsageError("No event is behind this row")
+        self.state.move(events[0])  # A lone event has its span or call, as in the event list.
+        start_ns, end_ns = self.model.timeline.time_ns[events[[0, -1]]].tolist()
+        return (start_ns, end_ns) if start_ns < end_ns else None

@@ -22,9 +22,9 @@ from navigator.tui.counted_events import CountedEvents
 from navigator.tui.recent import Recent
 from navigator.tui.sending import Sending
 from navigator.tui.sheets.sheet import Sheet, Values, cell_text, sentence
-from navigator.tui.state import Scope, Window
+from navigator.tui.state import Scope
 from navigator.tui.text import DIM, Cell, bar
-from navigator.tui.views.base import View
+from navigator.tui.views.base import SheetView
 from navigator.tui.widgets.grid import GridColumn, sort_arrow
 from navigator.tui.widgets.notice import Notice
 from navigator.tui.widgets.tree import Branch, Tree, paged
@@ -65,7 +65,7 @@ class _Group:
     values: Values
 
 
-class GroupView(View):
+class GroupView(SheetView):
     def __init__(self, nav: Navigator) -> None:
         super().__init__(nav)
         self.groups = Tree(opened=lambda _: self.open_events())
@@ -213,9 +213,9 @@ class GroupView(View):
         group: _Group | None = self.groups.branch.value if self.groups.branch else None
         return group.level.sheet.counted_events(group.values[",row"]) if group else None
 
-    def extent(self) -> Window | None:
+    def sheet_row(self) -> tuple[Sheet | None, int]:
         group: _Group | None = self.groups.branch.value if self.groups.branch else None
-        return self.extent_of_row(*((group.level.sheet, group.values[",row"]) if group else (None, 0)))
+        return (group.level.sheet, group.values[",row"]) if group else (None, 0)
 
     def _choose_key(self, title: str, before: tuple[str, ...]) -> None:
         time_ns = self.model.timeline.time_ns

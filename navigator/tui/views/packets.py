@@ -29,9 +29,9 @@ from navigator.tui.network.pages import Page
 from navigator.tui.panes.detail import DetailPane
 from navigator.tui.sheets import search
 from navigator.tui.sheets.sheet import Sheet, Values, cell_text, sentence
-from navigator.tui.state import Scope, Window
+from navigator.tui.state import Scope
 from navigator.tui.text import DIM, Cell, Line
-from navigator.tui.views.base import View
+from navigator.tui.views.base import SheetView
 from navigator.tui.widgets.notice import Notice
 from navigator.tui.widgets.wide_grid import SheetGrid
 
@@ -69,7 +69,7 @@ def _made(page: Page, question: Question, scope: Scope, progress: Progress) -> t
     return Sheet(question, replace(rows, columns=shown)), keys.to_numpy().ravel()
 
 
-class PacketsView(View):
+class PacketsView(SheetView):
     DEFAULT_CSS = "PacketsView > DetailPane { height: 45%; max-height: 14; }"
 
     def __init__(self, nav: Navigator) -> None:
@@ -261,8 +261,8 @@ class PacketsView(View):
     def clause(self) -> str | None:
         return self.detail.entry.clause if self.pane is self.detail and self.detail.entry else None
 
-    def extent(self) -> Window | None:
-        return self.extent_of_row(self._sheet, self.table.cursor)
+    def sheet_row(self) -> tuple[Sheet | None, int]:
+        return self._sheet, self.table.cursor
 
     def subject(self) -> tuple[str, Callable[[Progress], Subjects]]:
         if not self._has_packets:

@@ -19,9 +19,8 @@ from navigator.tui.counted_events import CountedEvents
 from navigator.tui.recent import Recent
 from navigator.tui.sheets import options, search
 from navigator.tui.sheets.sheet import Sheet, SqlQuery, in_keys, sentence
-from navigator.tui.state import Window
 from navigator.tui.text import BOLD, DIM, KEY
-from navigator.tui.views.base import View
+from navigator.tui.views.base import SheetView
 from navigator.tui.widgets.entry_list import Entry, EntryList
 from navigator.tui.widgets.grid import GridColumn
 from navigator.tui.widgets.notice import Notice
@@ -32,7 +31,7 @@ _NEEDS_FILTER = "This table compares some activities with the others. & selects 
 _SQL_EXAMPLE = "SELECT name, count(*) AS n FROM events GROUP BY name     Tab completes, ↑ recalls"
 
 
-class TableView(View):
+class TableView(SheetView):
     hints = "O Q / e & u"
     DEFAULT_CSS = "TableView > EntryList { height: 45%; display: none; }"
 
@@ -207,8 +206,8 @@ class TableView(View):
     def counted_events(self) -> CountedEvents | None:
         return self._sheet.counted_events(self.table.cursor) if self._sheet and self.table.count else None
 
-    def extent(self) -> Window | None:
-        return self.extent_of_row(self._sheet, self.table.cursor)
+    def sheet_row(self) -> tuple[Sheet | None, int]:
+        return self._sheet, self.table.cursor
 
     def _sort(self, at: int) -> None:
         if not (sheet := self._sheet):
