@@ -58,3 +58,20 @@ def test_a_library_stays_in_its_layer(library, users):
         if library in (name.split(".")[0] for name in imports_of(path))
     }
     assert using == users
+
+
+def test_a_kernel_calls_nothing_that_allocates():
+    """Kernels are compiled without numba's runtime. Only some versions of numba refuse such a call."""
+    allowed = {"abs", "bool", "int", "len", "max", "min", "range", "int64", "uint64", "sum"}
+    called = set()
+    for path in SOURCES:
+        kernels = [
+            node
+            for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+            if isinstance(node, ast.FunctionDef) and "kernel" in map(ast.unparse, node.decorator_list)
+        ]
+        calls = (node for kernel in kernels for node in ast.walk(kernel) if isinstance(node, ast.Call))
+        names = {ast.unparse(call.func).rpartition(".")[2] for call in calls}
+        called |= names - {kernel.name for kernel in kernels}
+    assert "range" in called
+    assert called - allowed == set()

@@ -73,21 +73,22 @@ def _find_innermost(
     stacks: tuple[Array, Array, Array],
     tests: tuple[Array, Array, Array, Array],
     moves: tuple[Array, Array, Array],
+    scratch: tuple[Array, Array],
     results: tuple[Array, Array],
 ) -> None:
     """Finds the latest open span that contains each, on the stack that it `looks` at.
 
     Each span then goes on the stack that it `joins`. Spans of one name must agree in `apart`, and a span
     with a `wanted_provider` contains only that provider's. When one of `moved` stops, its parent goes on
-    the stack of its `last_stack` too, as an entry past those of the spans.
+    the stack of its `last_stack` too, as an entry past those of the spans. `scratch` starts as -1.
     """
     first, last, end_ns = times
     looks, joins, top = stacks
     name, apart, provider, wanted_provider = tests
     moved, last_stack, can_move = moves
+    below, carried = scratch
     parent, outlives = results
     count, done_moves = len(first), 0
-    below, carried = np.full(count + len(moved), -1, np.int32), np.full(len(moved), -1, np.int32)
     for span in order:
         while done_moves < len(moved) and last[moved[done_moves]] <= first[span]:
             mover = moved[done_moves]
@@ -138,6 +139,7 @@ def _grow_tree(
     order: Array,
     candidates: tuple[Array, Array],
     spans: tuple[Array, Array, Array],
+    scratch: tuple[Array, Array, Array, Array],
     results: tuple[Array, Array, Array, Array, Array],
     paths: tuple[Array, Array, Array],
 ) -> int:
@@ -147,12 +149,10 @@ def _grow_tree(
     """
     by_activity, by_thread = candidates
     start_ns, end_ns, name = spans
+    covered_ns, first_child, next_sibling, size = scratch
     parent, depth, self_ns, rank, end_rank = results
     path, path_parent, path_name = paths
-    count, path_count = len(order), 0
-    covered_ns = start_ns.copy()
-    # The children of each path, as a linked list. The last place stands for the roots.
-    first_child, next_sibling = np.full(count + 1, -1, np.int32), np.full(count, -1, np.int32)
+    path_count = 0
     for span in order:
         outer, ancestor = by_activity[span], by_thread[span]
         while outer >= 0 and ancestor >= 0 and depth[ancestor] > depth[outer]:
@@ -174,7 +174,6 @@ def _grow_tree(
             next_sibling[own], first_child[above] = first_child[above], own
         path[span] = own
 
-    size = np.ones(count, np.int32)
     for span in order[::-1]:
         if parent[span] >= 0:
             size[parent[span]] += size[span]
@@ -215,6 +214,7 @@ def _innermost(
         # Nothing says when a span left its thread, so there it takes in only its own provider's spans.
         (name, apart, provider, np.where(has_moved, provider, np.int32(-1))),
         (moved, last_thread, np.isin(name, name[moved], kind="table")),
+        (np.full(count + len(moved), -1, np.int32), np.full(len(moved), -1, np.int32)),
         (parent, outlives),
     )
     return parent, outlives
@@ -282,10 +282,13 @@ def nest(graph: Graph, payloads: Payloads, count: int | None = None) -> NestingL
 
     self_ns = np.where(places.is_whole, places.end_ns - places.start_ns, -1)
     parent, depth, rank, end_rank, path, path_parent, path_name = np.zeros((7, count), np.int32)
+    # The children of each path, as a linked list. The last place stands for the roots.
+    first_child, next_sibling = np.full(count + 1, -1, np.int32), np.full(count, -1, np.int32)
     paths = (_grow_tree.python if count <= PLAIN_PYTHON_SPANS else _grow_tree)(
         order,
         (by_activity, by_thread),
         (places.start_ns, places.end_ns, places.name.astype(np.int32)),
+        (places.start_ns.copy(), first_child, next_sibling, np.ones(count, np.int32)),
         (parent, depth, self_ns, rank, end_rank),
         (path, path_parent, path_name),
     )
