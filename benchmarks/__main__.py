@@ -304,7 +304,7 @@ class Run:
         )
         path = trace(5)
         self.cold(path, repeats=1, until="browsing")
-        keys = self.probe("every_key", path, repeats=1)
+        keys = self.probe("every_key", path)
         slowest = max(keys, key=keys.__getitem__)
         measured = time_text(statistics.median(keys.values()))
         measured += f", and at worst {time_text(keys[slowest])} ({slowest})"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import signal
 import sys
 from functools import partial
@@ -218,3 +219,6 @@ def _warm_up(is_compressed: bool) -> None:
         import_module(name)
     if is_compressed:
         xpress.load_compiled()
+    # A collection that walks these imports and numba's would hold up a key. A reload closes the model, which
+    # frees its arrays without the collector.
+    gc.freeze()
