@@ -275,6 +275,7 @@ class Run:
             row(
                 f"Cold `info` of {name}",
                 self.against_peer(self.cold(path), self.probe("peer", path, repeats=1)["rate"]),
+                "20 times",
             )
 
     def shapes(self) -> None:
