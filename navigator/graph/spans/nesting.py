@@ -146,6 +146,7 @@ def _grow_tree(
     """Picks each span's parent, fills in all that follows from that, and returns the number of paths.
 
     The parent by activity stands, unless the one by thread lies inside it.
+    In `scratch`, `covered_ns` starts as `start_ns`, `size` as 1, and the other two as -1.
     """
     by_activity, by_thread = candidates
     start_ns, end_ns, name = spans
